@@ -50,6 +50,9 @@ func StartPostgres(settings ...string) (*Server, error) {
 }
 
 func findPrograms() (string, error) {
+	if bin := os.Getenv("DELTASYNC_TEST_POSTGRES_BIN"); bin != "" {
+		return bin, nil
+	}
 	// Versions from 10 on sort by name, so the last is the newest.
 	if found, _ := filepath.Glob("/usr/lib/postgresql/[1-8]?/bin/initdb"); len(found) > 0 {
 		return filepath.Dir(found[len(found)-1]), nil
