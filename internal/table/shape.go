@@ -29,6 +29,8 @@ type Type struct {
 	Cast string
 	// LastBytesFirst marks a UUID that sorts by its last six bytes first.
 	LastBytesFirst bool
+	// Notation limits how a file may write a number that is read as this type.
+	Notation Notation
 
 	// Fit applies the database's own rules to a value that is not NULL and
 	// already has this Kind and keeps to Min, Max, Precision and a Decimal's
@@ -38,6 +40,19 @@ type Type struct {
 	// nvarchar(255)". It may be nil, and must be safe for concurrent use.
 	Fit func(v Value, s *Scratch) (Value, error)
 }
+
+// Notation is which spellings of a number are taken for it.
+type Notation uint8
+
+// The notations.
+const (
+	// AnyNotation reads 00123 and $123 as 123.
+	AnyNotation Notation = iota
+	// CreatedNotation takes only those for which create makes a column of numbers.
+	CreatedNotation
+	// KeyNotation takes only bare whole numbers, as create does in a key.
+	KeyNotation
+)
 
 // Equality is how far Go can tell whether a database holds two values equal.
 type Equality uint8

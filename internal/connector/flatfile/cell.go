@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"slices"
 
 	"deltasync/internal/connector/flatfile/record"
 	"deltasync/internal/connector/flatfile/spelling"
@@ -14,14 +13,17 @@ import (
 // cellReader reads one column of one file as one kind.
 type cellReader struct {
 	file *file
+	// peers says which of the file's other columns may show a convention.
+	peers peers
 	// position is -1 in a file from before the column was added.
 	position int
 	kind     table.Kind
 	// to is the widest type of that kind.
-	to      table.Type
-	scale   int
-	scaled  bool
-	scratch *table.Scratch
+	to       table.Type
+	scale    int
+	scaled   bool
+	notation table.Notation
+	scratch  *table.Scratch
 
 	convention spelling.Convention
 	settled    bool
@@ -29,7 +31,7 @@ type cellReader struct {
 
 func (d *folder) newCellReader(ctx context.Context, f *file, name string, as table.Type, scratch *table.Scratch) (*cellReader, error) {
 	kind := as.Kind
-	c := &cellReader{file: f, position: f.position(name), kind: kind, to: typeOf(kind), scratch: scratch}
+	c := &cellReader{file: f, peers: d.readAs, position: f.position(name), kind: kind, to: typeOf(kind), notation: as.Notation, scratch: scratch}
 	c.scale, c.scaled = scaleOf(as)
 	var err error
 	switch first := d.since[foldName(name)]; {
@@ -38,15 +40,10 @@ func (d *folder) newCellReader(ctx context.Context, f *file, name string, as tab
 	case c.position < 0 && first.name < f.name:
 		// NULLs in place of a column that was renamed could never be put right.
 		err = invalid("%s lacks the column %s, which %s has; add it to the file, or narrow source.file", f.name, name, first.name)
-	case c.position >= 0 && (isCalendar(kind) || kind >= table.Int && kind <= table.Decimal):
-		c.convention, c.settled, err = f.settle(ctx, c.position, kind, false)
+	case c.position >= 0 && (isCalendar(kind) || isNumber(kind)):
+		c.convention, c.settled, err = f.settle(ctx, c.position, kind, c.peers, false)
 	}
 	return c, err
-}
-
-func (l *layout) position(name string) int {
-	folded := foldName(name)
-	return slices.IndexFunc(l.names, func(own string) bool { return own != "" && foldName(own) == folded })
 }
 
 // read gives the column's value in a row that is not ragged.
@@ -60,7 +57,7 @@ func (c *cellReader) read(ctx context.Context, r *record.Record, v *table.Value)
 		cell.Text = record.Trim(cell.Text)
 	}
 	switch {
-	case len(cell.Text) == 0 && (cell.Form == record.Bare || c.kind != table.Text), c.file.isNull(cell.Text):
+	case len(cell.Text) == 0 && !c.keepsEmpty(cell.Form), c.file.isNull(cell.Text):
 		*v = table.Value{}
 		return nil
 	case cell.Form == record.Broken:
@@ -68,6 +65,11 @@ func (c *cellReader) read(ctx context.Context, r *record.Record, v *table.Value)
 		return nil
 	case c.kind == table.Text:
 		*v = table.Value{Kind: table.Text, Bytes: cell.Text}
+		return nil
+	}
+	if c.notation != table.AnyNotation && spelling.LosesAsNumber(cell, c.notation, c.kind == table.Int) {
+		*v = c.flaw(r, fmt.Sprintf("%s would lose its spelling as a number, so the job would have made its column text; "+
+			"change the column to text, or remove destination.create and new_columns to store the number", table.Value{Kind: table.Text, Bytes: cell.Text}))
 		return nil
 	}
 	if c.kind == table.Int {
@@ -84,12 +86,17 @@ func (c *cellReader) read(ctx context.Context, r *record.Record, v *table.Value)
 	return c.reconsider(ctx, r, cell, v)
 }
 
+// keepsEmpty reports whether an empty cell of this form is a value, and not NULL.
+func (c *cellReader) keepsEmpty(form record.Form) bool {
+	return c.kind == table.Text && form != record.Bare || c.kind == table.Binary && form == record.Empty
+}
+
 // neutral is a quick test for most of the values that need no convention.
 func neutral(cell record.Cell, kind table.Kind) bool {
 	if isCalendar(kind) {
 		return spelling.IsISO(cell.Text)
 	}
-	if kind < table.Int || kind > table.Decimal || cell.Form == record.Number {
+	if !isNumber(kind) || cell.Form == record.Number {
 		return true
 	}
 	_, ok := spelling.Integer(cell.Text)
@@ -102,7 +109,7 @@ func (c *cellReader) reconsider(ctx context.Context, r *record.Record, cell reco
 	own, ok := c.parse(cell, c.convention)
 	other, otherOK := c.parse(cell, c.convention.Other())
 	if ok != otherOK && (otherOK || !c.settled) || ok && (own.Int != other.Int || !bytes.Equal(own.Bytes, other.Bytes)) {
-		if c.convention, c.settled, err = c.file.settle(ctx, c.position, c.kind, true); err != nil {
+		if c.convention, c.settled, err = c.file.settle(ctx, c.position, c.kind, c.peers, true); err != nil {
 			return err
 		}
 		own, ok = c.parse(cell, c.convention)
@@ -131,7 +138,7 @@ func (c *cellReader) expected(cell record.Cell) string {
 	}
 	return map[table.Kind]string{
 		table.Bool: "true or false, yes or no, 1 or 0", table.Int: "a whole number", table.Decimal: "a number", table.Float: "a number that a float holds",
-		table.Time: "a time of day, such as 14:30:00", table.UUID: "a UUID", table.Binary: "hex digits after 0x",
+		table.Time: "a time of day, such as 14:30:00", table.UUID: "a UUID", table.Binary: "pairs of hex digits",
 	}[c.kind]
 }
 

@@ -27,13 +27,35 @@ var (
 	}
 )
 
+// peers reports whether a column is read as the same sort of value as kind: as
+// numbers, or as dates.
+type peers func(name string, kind table.Kind) bool
+
+// reading is a column, by its folded name, that the job reads as numbers or as dates.
+type reading struct {
+	name  string
+	dates bool
+}
+
+// noteReading records that the job reads a column as this kind.
+func (d *folder) noteReading(name string, kind table.Kind) {
+	if isCalendar(kind) || isNumber(kind) {
+		d.readings.Store(reading{foldName(name), isCalendar(kind)}, nil)
+	}
+}
+
+func (d *folder) readAs(name string, kind table.Kind) bool {
+	_, ok := d.readings.Load(reading{foldName(name), isCalendar(kind)})
+	return ok
+}
+
 // dotted dates have the day first in every locale that writes them.
 var dotted = regexp.MustCompile(`^\d+\. ?\d+\.`)
 
 // settle finds the convention of the numbers or dates in one column. It is not
 // settled while no value has needed one. Unless whole is set, it reads past the
 // file's head only for a value there that could be read both ways.
-func (f *file) settle(ctx context.Context, position int, kind table.Kind, whole bool) (c spelling.Convention, settled bool, err error) {
+func (f *file) settle(ctx context.Context, position int, kind table.Kind, others peers, whole bool) (c spelling.Convention, settled bool, err error) {
 	q := whichMark
 	switch {
 	case isCalendar(kind) && f.DateFormat != "":
@@ -62,9 +84,9 @@ func (f *file) settle(ctx context.Context, position int, kind table.Kind, whole 
 	case own.Open.Line == 0:
 		return 0, found.complete, nil
 	case !found.complete:
-		return f.settle(ctx, position, kind, true)
+		return f.settle(ctx, position, kind, others, true)
 	}
-	if c, ok := found.shownElsewhere(q); ok {
+	if c, ok := f.shownElsewhere(found, q, kind, others); ok {
 		return c, true, nil
 	}
 	if isCalendar(kind) && dotted.MatchString(own.Open.Text) {
@@ -75,11 +97,11 @@ func (f *file) settle(ctx context.Context, position int, kind table.Kind, whole 
 }
 
 // shownElsewhere returns the convention of the file's other columns, if they agree.
-// Columns of text have no say.
-func (found *findings) shownElsewhere(q question) (spelling.Convention, bool) {
+// Those that hold text, or are read as text, have no say: there 2,5 may be a list.
+func (f *file) shownElsewhere(found *findings, q question, kind table.Kind, others peers) (spelling.Convention, bool) {
 	var all spelling.Evidence
 	for i := range found.tallies {
-		if t := &found.tallies[i]; t.Kinds[table.Text] == 0 {
+		if t := &found.tallies[i]; t.Kinds[table.Text] == 0 && others(f.names[i], kind) {
 			for c, seen := range q.evidence(t).For {
 				all.For[c].Line += seen.Line
 			}

@@ -8,8 +8,10 @@ import (
 	"io/fs"
 	"os"
 	"sync"
+	"time"
 
 	"deltasync/internal/connector"
+	"deltasync/internal/connector/flatfile/delimited"
 	"deltasync/internal/connector/flatfile/record"
 	"deltasync/internal/connector/flatfile/workbook"
 )
@@ -19,20 +21,25 @@ type file struct {
 	*options
 	path, name string
 	info       fs.FileInfo
+	// listed is when info was taken.
+	listed time.Time
 
-	// inWorkbook says that the rows are those of sheet. Otherwise separator parts the cells.
+	// inWorkbook says that the rows are those of sheet. Otherwise they are text of a dialect.
 	inWorkbook bool
 	sheet      workbook.Sheet
 	from1904   bool
-	separator  rune
-	// spaced says that a space after the separator is part of it.
-	spaced bool
+	packing    packing
+	dialect    delimited.Dialect
+	// ruler is set for the output of sqlcmd.
+	ruler *delimited.Ruler
 	layout
 	// estimatedRows is 0 when there is no telling.
 	estimatedRows int64
 
 	mu       sync.Mutex
 	surveyed *findings
+	// intact says that a packed file has been unpacked to its end.
+	intact bool
 }
 
 // steadyFile fails as soon as the file is not what it was, so that half a row
@@ -54,17 +61,21 @@ func (s steadyFile) ReadAt(b []byte, offset int64) (int, error) {
 	if statErr != nil {
 		return 0, statErr
 	}
-	if now.Size() != s.was.Size() || !now.ModTime().Equal(s.was.ModTime()) {
+	if !unchanged(s.was, now) {
 		return 0, errChanged
 	}
 	return n, err
+}
+
+func unchanged(was, now fs.FileInfo) bool {
+	return now.Size() == was.Size() && now.ModTime().Equal(was.ModTime())
 }
 
 // withBytes opens the file for the time of one call.
 func (f *file) withBytes(ctx context.Context, use func(*io.SectionReader) error) error {
 	opened, err := os.Open(f.path)
 	if err != nil {
-		return invalid("source.file: %w", err)
+		return invalid("source.file: %s", asUTF8(err.Error()))
 	}
 	defer opened.Close()
 	return use(io.NewSectionReader(steadyFile{ctx, opened, f.info}, 0, f.info.Size()))
@@ -80,8 +91,11 @@ func (f *file) named(err error) error {
 
 // describe finds the file's format and its header.
 func (f *file) describe(ctx context.Context) error {
+	if err := f.awaitLastLine(ctx); err != nil {
+		return f.named(err)
+	}
 	return f.withBytes(ctx, func(content *io.SectionReader) (err error) {
-		if f.inWorkbook, err = f.isWorkbook(content); f.inWorkbook {
+		if err = f.recognise(content); f.inWorkbook {
 			err = f.describeSheet(content)
 		} else if err == nil {
 			err = f.describeText(content)
@@ -98,7 +112,13 @@ func (f *file) eachRow(ctx context.Context, visit func(*record.Record) error) er
 	}
 	return f.withBytes(ctx, func(content *io.SectionReader) error {
 		if !f.inWorkbook {
-			_, records := f.textRecords(content, f.separator, f.spaced)
+			splitter, records, err := f.textRecords(content, f.dialect)
+			if err != nil {
+				return f.named(err)
+			}
+			if f.Quote == "" && f.dialect.Quote != 0 && f.dialect.Cells == 0 {
+				splitter.Width = f.width
+			}
 			return f.walk(records, visit)
 		}
 		rows, err := f.sheetRecords(content)

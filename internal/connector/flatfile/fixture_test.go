@@ -1,10 +1,12 @@
 package flatfile_test
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"deltasync/internal/connector"
 	"deltasync/internal/connector/flatfile"
@@ -27,7 +29,9 @@ func write(t testing.TB, files ...string) string {
 	return folder
 }
 
+// open does not wait for a last line's end, unless settings say how long to.
 func open(t testing.TB, settings flatfile.Settings, where string) (connector.Files, error) {
+	settings.Settle = cmp.Or(settings.Settle, new(time.Duration))
 	source, err := flatfile.Open(settings).Source(t.Context(), connector.From{Where: where})
 	if err != nil {
 		return nil, err

@@ -15,6 +15,8 @@ type layout struct {
 	headerLine int64
 	// names has a name for each cell of a row, or none for a cell that must be empty.
 	names []string
+	// positions has the index in names of each folded name.
+	positions map[string]int
 	// width is how many cells a row has.
 	width int
 	// sparse rows, as in a sheet, leave out the empty cells at their end.
@@ -28,7 +30,7 @@ func givenLayout(columns []string, headerLine int64, sparse bool) layout {
 	for _, name := range columns {
 		l.names = append(l.names, tidyName(name))
 	}
-	return l
+	return l.indexed()
 }
 
 // headedLayout names the columns after a header. A column with no name there
@@ -43,10 +45,10 @@ func headedLayout(header *record.Record, below []record.Record, sparse bool) lay
 		l.width = n
 	}
 	l.names = make([]string, l.width)
-	taken := map[string]bool{}
+	taken := map[string]int{}
 	for i := range min(l.width, len(header.Cells)) {
 		l.names[i] = tidyName(string(header.Cells[i].Text))
-		taken[foldName(l.names[i])] = true
+		taken[foldName(l.names[i])] = 1
 	}
 	seen := map[string]bool{}
 	for i, name := range l.names {
@@ -61,7 +63,25 @@ func headedLayout(header *record.Record, below []record.Record, sparse bool) lay
 		}
 		seen[foldName(name)] = true
 	}
+	return l.indexed()
+}
+
+func (l layout) indexed() layout {
+	l.positions = make(map[string]int, len(l.names))
+	for i, name := range slices.Backward(l.names) {
+		if name != "" {
+			l.positions[foldName(name)] = i
+		}
+	}
 	return l
+}
+
+// position is -1 for a column that the file lacks.
+func (l *layout) position(name string) int {
+	if i, ok := l.positions[foldName(name)]; ok {
+		return i
+	}
+	return -1
 }
 
 // trailingDelimiter returns the width of rows that all end in a delimiter which
@@ -77,12 +97,15 @@ func trailingDelimiter(header *record.Record, below []record.Record) int {
 	return width
 }
 
-func freeName(name string, taken map[string]bool) string {
-	free := name
-	for n := 2; taken[foldName(free)]; n++ {
-		free = fmt.Sprintf("%s_%d", name, n)
+// freeName numbers a name until it is not in taken, which has the last number
+// that was tried for each folded name.
+func freeName(name string, taken map[string]int) string {
+	free, folded := name, foldName(name)
+	for taken[foldName(free)] > 0 {
+		taken[folded]++
+		free = fmt.Sprintf("%s_%d", name, taken[folded])
 	}
-	taken[foldName(free)] = true
+	taken[foldName(free)] = 1
 	return free
 }
 

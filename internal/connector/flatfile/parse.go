@@ -36,10 +36,10 @@ func (c *cellReader) parse(cell record.Cell, convention spelling.Convention) (ta
 	case table.Bool:
 		return spelling.Truth(text)
 	case table.Binary:
-		if len(text) < 2 || text[0] != '0' && text[0] != '\\' || text[1]|0x20 != 'x' {
-			return table.Value{}, false
+		if len(text) >= 2 && (text[0] == '0' || text[0] == '\\') && text[1]|0x20 == 'x' {
+			text = text[2:]
 		}
-		decoded, err := hex.AppendDecode(c.scratch.Tail(), text[2:])
+		decoded, err := hex.AppendDecode(c.scratch.Tail(), text)
 		return table.Value{Kind: table.Binary, Bytes: c.scratch.Keep(decoded)}, err == nil
 	}
 	if c.kind == table.UUID || bytes.HasSuffix(text, []byte("infinity")) {

@@ -21,6 +21,11 @@ func (s *source) Read(ctx context.Context, selection connector.Selection, each f
 		}
 		columns = slices.Concat(columns, keys.Columns)
 	}
+	for _, column := range columns {
+		if column.SQL == "" {
+			s.noteReading(column.Name, column.Type.Kind)
+		}
+	}
 	for _, f := range s.files {
 		if len(f.names) == 0 {
 			continue

@@ -5,14 +5,16 @@ import (
 	"errors"
 	"io"
 
+	"deltasync/internal/connector/flatfile/delimited"
 	"deltasync/internal/connector/flatfile/record"
 	"deltasync/internal/connector/flatfile/spelling"
+	"deltasync/internal/table"
 )
 
 // sample is what the first rows of a file show of its layout. They never decide a type.
 type sample struct {
-	layout layout
-	spaced bool
+	layout  layout
+	dialect delimited.Dialect
 	// rows is how many were looked at, and agreeing how many of them fit the layout.
 	rows, agreeing int
 	bytes          int64
@@ -43,6 +45,9 @@ func (f *file) takeSample(records record.Reader, after int64) (s sample) {
 	}
 	switch s.rows = len(rows); {
 	case len(f.Columns) > 0:
+		if f.ruler != nil {
+			after = f.ruler.Line
+		}
 		s.layout = givenLayout(f.Columns, max(after, int64(f.HeaderRow)), f.inWorkbook)
 	case f.HeaderRow > 0 && (len(rows) > 0 && rows[0].Line != int64(f.HeaderRow) || len(rows) == 0 && f.info.Size() > 0):
 		s.err = cmp.Or(s.err, invalid("source.header_row: line %d holds no header; count the lines from 1, empty ones too", f.HeaderRow))
@@ -50,10 +55,11 @@ func (f *file) takeSample(records record.Reader, after int64) (s sample) {
 	case len(rows) == 0:
 		return s
 	default:
-		if f.HeaderRow == 0 {
+		if f.HeaderRow == 0 && f.ruler == nil {
 			n := countTitles(rows)
 			s.err, rows = cmp.Or(s.err, f.checkTitles(rows[:n], rows[n:])), rows[n:]
 		}
+		s.err = cmp.Or(s.err, f.checkHeader(&rows[0], rows[1:]))
 		s.layout = headedLayout(&rows[0], rows[1:], f.inWorkbook)
 	}
 	for i := range rows {
@@ -85,4 +91,6 @@ func reach(r *record.Record) int {
 	return n
 }
 
-func isFigure(c record.Cell) bool { return spelling.IsFigure(record.Trim(c.Text)) }
+func isFigure(c record.Cell) bool { return kindOfCell(c) != table.Text }
+
+func kindOfCell(c record.Cell) table.Kind { return spelling.KindOf(record.Trim(c.Text)) }

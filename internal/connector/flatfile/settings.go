@@ -1,17 +1,20 @@
-// Package flatfile reads CSV, TSV and .xlsx files as a source.
+// Package flatfile reads delimited and fixed-width text and .xlsx files as a source.
 package flatfile
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/ianaindex"
-	"golang.org/x/text/encoding/unicode"
 
 	"deltasync/internal/connector"
+	"deltasync/internal/connector/flatfile/delimited"
+	"deltasync/internal/connector/flatfile/record"
 	"deltasync/internal/connector/flatfile/spelling"
 )
 
@@ -20,44 +23,47 @@ type Settings struct {
 	// Path is a file or a glob.
 	Path                         string
 	Sheet, Delimiter, Encoding   string
+	Format, RowTerminator, Quote string
+	Widths                       []int
 	HeaderRow, FooterRows        int
 	Columns, NullValues          []string
 	DateFormat, DecimalSeparator string
+	Settle                       *time.Duration
 }
+
+// The values of Format.
+const (
+	formatCSV    = "csv"
+	formatBCP    = "bcp"
+	formatSqlcmd = "sqlcmd"
+)
 
 // options are Settings that have been checked.
 type options struct {
 	Settings
-	// delimiter is 0 when each file is to show its own.
-	delimiter rune
-	encoding  encoding.Encoding
-	dates     spelling.DateFormat
-	numbers   spelling.Convention
+	// dialect has no Delimiter when each file is to show its own.
+	dialect  delimited.Dialect
+	encoding encoding.Encoding
+	dates    spelling.DateFormat
+	numbers  spelling.Convention
 	// serials says that a number in a date column is Excel's count of days.
 	serials bool
 }
 
 func (s Settings) check() (*options, error) {
-	o := &options{Settings: s, encoding: encoding.Nop}
+	o := &options{Settings: s, encoding: encodingNamed(cmp.Or(s.Encoding, "utf-8"))}
 	var mistakes []string
 	note := func(format string, args ...any) { mistakes = append(mistakes, fmt.Sprintf(format, args...)) }
 
-	switch first, size := utf8.DecodeRuneInString(s.Delimiter); {
-	case s.Delimiter == "":
-	case strings.EqualFold(s.Delimiter, "tab") || s.Delimiter == `\t`:
-		o.delimiter = '\t'
-	case size == len(s.Delimiter) && !strings.ContainsRune("\"\r\n\x00\ufffd", first):
-		o.delimiter = first
-	default:
-		note("source.delimiter: %q cannot part cells; write one character, or tab", s.Delimiter)
+	o.checkMarks(note)
+	o.checkWidths(note)
+	o.checkFormat(note)
+	if o.encoding == nil {
+		note("source.encoding: %q is unknown; write a name such as utf-8, utf-16le or windows-1252, or the number of a code page", s.Encoding)
 	}
-	if s.Encoding != "" {
-		switch named, err := ianaindex.IANA.Encoding(s.Encoding); {
-		case err != nil || named == nil:
-			note("source.encoding: %q is unknown; write a name such as utf-8, utf-16le, windows-1252 or ibm850", s.Encoding)
-		case named != unicode.UTF8: // Its decoder would replace bad bytes, which must be reported.
-			o.encoding = named
-		}
+	o.dialect.Decoded = o.encoding != encoding.Nop
+	if s.Settle != nil && *s.Settle < 0 {
+		note("source.settle cannot be negative")
 	}
 	if o.serials = strings.EqualFold(s.DateFormat, "excel"); o.serials {
 		o.DateFormat = ""
@@ -87,6 +93,78 @@ func (s Settings) check() (*options, error) {
 		return nil, invalid("%s", strings.Join(mistakes, "; "))
 	}
 	return o, nil
+}
+
+// controls reads the escapes that bcp and BULK INSERT take in a terminator.
+var controls = strings.NewReplacer(`\t`, "\t", `\r`, "\r", `\n`, "\n")
+
+// checkMarks reads the delimiter, the quote and the row terminator.
+func (o *options) checkMarks(note func(string, ...any)) {
+	const longest = 32
+	d := &o.dialect
+	switch {
+	case o.Quote == "" && (o.Format == formatBCP || o.Format == formatSqlcmd || len(o.Widths) > 0), strings.EqualFold(o.Quote, "none"):
+	case o.Quote == "":
+		d.Quote = '"'
+	case len(o.Quote) == 1 && o.Quote[0] > ' ' && o.Quote[0] <= '~':
+		d.Quote = o.Quote[0]
+	default:
+		note("source.quote: %q cannot enclose cells; write one ASCII character, or none", o.Quote)
+	}
+	unfit := func(mark, barred string) bool {
+		return len(mark) > longest || strings.ContainsAny(mark, barred+"\x00"+string(rune(d.Quote))+string(utf8.RuneError))
+	}
+	if d.Delimiter = controls.Replace(o.Delimiter); strings.EqualFold(o.Delimiter, "tab") {
+		d.Delimiter = "\t"
+	}
+	if unfit(d.Delimiter, "\r\n") {
+		note("source.delimiter: %q cannot part cells; write tab, or up to %d bytes with no quote or line break", o.Delimiter, longest)
+	}
+	switch terminator := controls.Replace(o.RowTerminator); {
+	case terminator == "":
+	case strings.EqualFold(terminator, "none"):
+		if len(o.Widths) == 0 || slices.Contains(o.Widths, 0) {
+			note("source.row_terminator: none needs the width of every column in source.widths")
+		}
+		for _, width := range o.Widths {
+			d.Length += width
+		}
+	case unfit(terminator, "") || strings.Contains(d.Delimiter, terminator):
+		note("source.row_terminator: %q cannot end rows; write up to %d bytes that hold no quote and are no part of the delimiter", o.RowTerminator, longest)
+	default:
+		d.Terminator = terminator
+	}
+}
+
+func (o *options) checkWidths(note func(string, ...any)) {
+	n := len(o.Widths)
+	switch {
+	case n == 0:
+	case o.Delimiter != "" || o.Format != "" || o.dialect.Quote != 0:
+		note("source.widths cannot go with source.delimiter, quote or format; remove one")
+	case slices.Min(o.Widths) < 0 || slices.Max(o.Widths) > record.MaxBytes || slices.Contains(o.Widths[:n-1], 0):
+		note("source.widths: each must be from 1 to %d; only the last may be 0, for the rest of the row", record.MaxBytes)
+	case len(o.Columns) > 0 && len(o.Columns) != n:
+		note("source.widths has %d widths, and source.columns %d names; give each column both", n, len(o.Columns))
+	}
+}
+
+func (o *options) checkFormat(note func(string, ...any)) {
+	switch d := &o.dialect; o.Format {
+	case "", formatCSV:
+	case formatBCP:
+		if len(o.Columns) == 0 {
+			note("source.format: bcp writes no header; name the columns in source.columns")
+		}
+		d.Delimiter, d.Terminator, d.Cells = cmp.Or(d.Delimiter, "\t"), cmp.Or(d.Terminator, "\n"), len(o.Columns)
+	case formatSqlcmd:
+		if d.Quote != 0 || o.RowTerminator != "" || o.HeaderRow != 0 {
+			note("source.format: sqlcmd cannot go with source.quote, row_terminator or header_row; remove them")
+		}
+		o.NullValues = append(slices.Clone(o.NullValues), "NULL")
+	default:
+		note("source.format: %q is not %s, %s or %s", o.Format, formatCSV, formatBCP, formatSqlcmd)
+	}
 }
 
 // isNull reports whether text is one of null_values.

@@ -1,31 +1,12 @@
 package flatfile
 
 import (
-	"bytes"
 	"io"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"deltasync/internal/connector/flatfile/workbook"
 )
-
-// isWorkbook goes by a file's first bytes, and refuses the formats that are not read.
-func (f *file) isWorkbook(content *io.SectionReader) (bool, error) {
-	front, err := io.ReadAll(io.NewSectionReader(content, 0, 4))
-	switch extension := strings.ToLower(filepath.Ext(f.path)); {
-	case err != nil:
-		return false, err
-	case extension == ".xls":
-		return false, invalid("the old .xls format is not supported; save the workbook as .xlsx or CSV")
-	case string(front) == "\xd0\xcf\x11\xe0":
-		return false, invalid("the workbook has a password, or the old .xls format; save it as .xlsx with no password, or as CSV")
-	case bytes.HasPrefix(front, []byte("\x1f\x8b")):
-		return false, invalid("the file is compressed with gzip; unpack it first")
-	default:
-		return string(front) == "PK\x03\x04" || extension == ".xlsx", nil
-	}
-}
 
 // describeSheet finds the sheet to read, and its header.
 func (f *file) describeSheet(content *io.SectionReader) error {

@@ -44,10 +44,12 @@ type folder struct {
 	surveying sync.Mutex
 	// keys has the folded names of the columns that are in some destination's key.
 	keys []string
+	// readings is a set of reading.
+	readings sync.Map
 }
 
 func describe(ctx context.Context, o *options, files []*file, where string) (connector.Source, error) {
-	d := &folder{shape: &table.Shape{Name: o.Path, ID: dialectName}, all: files, where: strings.TrimSpace(where), since: map[string]*file{}}
+	d := &folder{shape: &table.Shape{Name: asUTF8(o.Path), ID: dialectName}, all: files, where: strings.TrimSpace(where), since: map[string]*file{}}
 	var size int64
 	for _, f := range files {
 		if err := f.describe(ctx); err != nil {
@@ -127,7 +129,7 @@ func (s *source) Digest(ctx context.Context, name string) (string, error) {
 }
 
 // As takes over the destination's sizes too: checking them is its business.
-func (*source) As(column table.Column, destination table.Type) table.Column {
+func (s *source) As(column table.Column, destination table.Type) table.Column {
 	kind := destination.Kind
 	scale, limited := scaleOf(destination)
 	switch t := &column.Type; {
@@ -137,6 +139,7 @@ func (*source) As(column table.Column, destination table.Type) table.Column {
 	case kind == table.Any || kind == table.Unsupported:
 		*t = typeOf(table.Text)
 	default:
+		s.noteReading(column.Name, kind)
 		*t = typeOf(kind)
 		t.Min, t.Max, t.Precision, t.Scale, t.Length = destination.Min, destination.Max, destination.Precision, destination.Scale, destination.Length
 		if kind == table.Decimal && limited {

@@ -26,7 +26,9 @@ func (d *folder) compile(ctx context.Context, sql string) error {
 	}
 	var names []string
 	for _, r := range used {
-		names = append(names, r.column())
+		if names = append(names, r.column()); r.usage == asNumber {
+			d.noteReading(r.name, table.Decimal)
+		}
 	}
 	box, err := openSandbox(ctx, names)
 	if err != nil {

@@ -30,6 +30,9 @@ func (f *file) survey(ctx context.Context, whole bool) (*findings, error) {
 	if f.surveyed != nil && (f.surveyed.complete || !whole) {
 		return f.surveyed, nil
 	}
+	if err := f.checkPacking(ctx); err != nil {
+		return nil, err
+	}
 	var tallier spelling.Tallier
 	if f.DecimalSeparator != "" {
 		tallier.Numbers = &f.numbers
@@ -90,6 +93,9 @@ func (s *source) Survey(ctx context.Context, key ...string) error {
 			needs[foldName(name)] = n
 		}
 	}
+	alike := func(name string, kind table.Kind) bool {
+		return sameSort(needs[foldName(name)].kind, kind)
+	}
 	// Only a column that is no text in any file has a convention to settle.
 	for _, f := range s.all {
 		for i, name := range f.names {
@@ -97,7 +103,7 @@ func (s *source) Survey(ctx context.Context, key ...string) error {
 			if name == "" || n.kind != table.Decimal && !isCalendar(n.kind) {
 				continue
 			}
-			c, _, err := f.settle(ctx, i, n.kind, true)
+			c, _, err := f.settle(ctx, i, n.kind, alike, true)
 			if err != nil {
 				return err
 			}
@@ -142,6 +148,8 @@ func wider(a, b table.Kind) table.Kind {
 func isCalendar(k table.Kind) bool {
 	return k == table.Date || k == table.Timestamp || k == table.Instant
 }
+
+func isNumber(k table.Kind) bool { return k >= table.Int && k <= table.Decimal }
 
 // roomyType leaves room for larger values than today's.
 func (n need) roomyType() table.Type {

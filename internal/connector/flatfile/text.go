@@ -4,13 +4,11 @@ import (
 	"bufio"
 	"bytes"
 	"cmp"
+	"errors"
 	"io"
-	"path/filepath"
 	"regexp"
 	"strings"
-	"unicode/utf8"
 
-	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
@@ -18,75 +16,53 @@ import (
 	"deltasync/internal/connector/flatfile/record"
 )
 
-func (f *file) decode(content *io.SectionReader) io.Reader {
-	return transform.NewReader(bufio.NewReaderSize(io.NewSectionReader(content, 0, content.Size()), 64<<10), unicode.BOMOverride(f.encoding.NewDecoder()))
+// decode gives the file's text, from its start, in UTF-8.
+func (f *file) decode(content *io.SectionReader) (io.Reader, error) {
+	raw, err := f.packing.unpack(content)
+	return transform.NewReader(bufio.NewReaderSize(raw, 64<<10), unicode.BOMOverride(f.encoding.NewDecoder())), err
 }
 
-func (f *file) textRecords(content *io.SectionReader, separator rune, spaced bool) (*delimited.Reader, record.Reader) {
-	records := delimited.NewReader(f.decode(content), separator)
-	records.Spaced = spaced
-	if f.encoding == encoding.Nop || strings.HasPrefix(strings.ToLower(f.Encoding), "utf") {
-		return records, records
+// textRecords also returns the reader that splits the text for them.
+func (f *file) textRecords(content *io.SectionReader, dialect delimited.Dialect) (*delimited.Reader, record.Reader, error) {
+	text, err := f.decode(content)
+	splitter := delimited.NewReader(text, dialect)
+	switch {
+	case len(f.Widths) > 0:
+		return splitter, delimited.Fixed{Lines: splitter, Widths: f.Widths}, err
+	case f.ruler != nil:
+		return splitter, delimited.Sqlcmd{Lines: splitter, Ruler: f.ruler}, err
 	}
-	return records, decodedRecords{records, f.Encoding}
+	return splitter, splitter, err
 }
 
-// decodedRecords notices the U+FFFD that a decoder puts for a byte it cannot read.
-type decodedRecords struct {
-	record.Reader
-	encoding string
-}
+// preamble is how a file tells Excel its delimiter, or PowerShell the type of its rows.
+var preamble = regexp.MustCompile(`^(?:"?(?i:sep)=([^"\r\n])"?[\r\n]|#TYPE \S)`)
 
-func (d decodedRecords) Next() (*record.Record, error) {
-	r, err := d.Reader.Next()
-	if err != nil {
-		return nil, err
-	}
-	for _, cell := range r.Cells {
-		if bytes.Contains(cell.Text, []byte("\ufffd")) {
-			return nil, invalid("line %d: the text is not %s; set source.encoding to the file's", r.Line, d.encoding)
-		}
-	}
-	return r, nil
-}
-
-// separatorLine is how a file tells Excel its delimiter.
-var separatorLine = regexp.MustCompile(`^"?(?i:sep)=([^"\r\n])"?[\r\n]`)
-
-// describeText finds the delimiter under which the most rows agree with a header.
+// describeText finds the dialect under which the most rows agree with a header.
 func (f *file) describeText(content *io.SectionReader) error {
-	const glimpse = 4096
-	front, err := io.ReadAll(io.LimitReader(f.decode(content), glimpse))
+	delimiters, after, err := f.likelyDelimiters(content)
 	if err != nil {
 		return err
 	}
-	if firstLine, _, _ := bytes.Cut(front, []byte("\n")); bytes.IndexByte(firstLine, 0) >= 0 {
-		return invalid("line 1 holds NUL bytes; if the file is text, set source.encoding to the file's, such as utf-16le")
-	}
-	candidates, after := f.likelySeparators(front), int64(0)
-	if hint := separatorLine.FindSubmatch(front); hint != nil {
-		hinted, _ := utf8.DecodeRune(hint[1])
-		candidates, after = []rune{cmp.Or(f.delimiter, hinted)}, 1
-	}
-	var best, rival sample
-	var rivalSeparator rune
-	for i, separator := range candidates {
-		s := f.sampleText(content, separator, after)
+	var best sample
+	var rival *sample
+	for i, delimiter := range delimiters {
+		s := f.sampleText(content, delimiter, after)
 		switch order := s.compare(best); {
 		case i == 0 || order > 0:
-			best, f.separator, rivalSeparator = s, separator, 0
+			best, rival = s, nil
 		case order == 0 && s.layout.width > 1:
-			rival, rivalSeparator = s, separator
+			rival = &s
 		}
 	}
 	if best.err != nil {
 		return best.err
 	}
-	if rivalSeparator != 0 && rival.err == nil && f.separator != '\t' {
-		return invalid("both %q and %q could part the cells; set source.delimiter", f.separator, rivalSeparator)
+	if rival != nil && rival.err == nil && best.dialect.Delimiter != "\t" {
+		return invalid("both '%s' and '%s' could part the cells; set source.delimiter", best.dialect.Delimiter, rival.dialect.Delimiter)
 	}
-	f.layout, f.spaced = best.layout, best.spaced
-	if best.bytes > 0 {
+	f.layout, f.dialect = best.layout, best.dialect
+	if best.bytes > 0 && f.packing == unpacked {
 		f.estimatedRows = f.info.Size() * int64(best.rows) / best.bytes
 	}
 	return nil
@@ -94,31 +70,78 @@ func (f *file) describeText(content *io.SectionReader) error {
 
 // sampleText takes a space to be part of the delimiter if it follows every one, in
 // the header and the rows alike.
-func (f *file) sampleText(content *io.SectionReader, separator rune, after int64) sample {
-	splitter, records := f.textRecords(content, separator, true)
-	s := f.takeSample(records, after)
-	if s.spaced = splitter.Spaces > 0 && splitter.Tight == 0 && splitter.Spaces >= s.rows; !s.spaced && splitter.Spaces > 0 {
-		_, records = f.textRecords(content, separator, false)
-		return f.takeSample(records, after)
-	}
-	return s
-}
-
-// likelySeparators lists the delimiters to try. Tab is first, and wins a tie,
-// because it is so rare inside a value.
-func (f *file) likelySeparators(front []byte) []rune {
-	if f.delimiter != 0 {
-		return []rune{f.delimiter}
-	}
-	usual := ','
-	if strings.EqualFold(filepath.Ext(f.path), ".tsv") {
-		usual = '\t'
-	}
-	var found []rune
-	for _, separator := range "\t,;|" {
-		if bytes.ContainsRune(front, separator) || separator == usual {
-			found = append(found, separator)
+func (f *file) sampleText(content *io.SectionReader, delimiter string, after int64) sample {
+	dialect := f.options.dialect
+	dialect.Delimiter, dialect.Spaced = delimiter, dialect.Quote != 0
+	for {
+		splitter, records, err := f.textRecords(content, dialect)
+		if err != nil {
+			return sample{err: err}
+		}
+		s := f.takeSample(records, after)
+		dialect.Spaced = splitter.Spaces > 0 && splitter.Tight == 0 && splitter.Spaces >= s.rows
+		if s.dialect = dialect; dialect.Spaced || splitter.Spaces == 0 {
+			return s
 		}
 	}
-	return found
+}
+
+// likelyDelimiters lists the delimiters to try, and the lines that say something
+// of the file and are no rows. Tab is first, and wins a tie, because it is so rare
+// inside a value.
+func (f *file) likelyDelimiters(content *io.SectionReader) (delimiters []string, after int64, err error) {
+	if f.Format == formatSqlcmd {
+		f.ruler, err = f.findRuler(content)
+	}
+	if f.Format == formatSqlcmd || len(f.Widths) > 0 {
+		return []string{""}, 0, err
+	}
+	text, err := f.decode(content)
+	if err != nil {
+		return nil, 0, err
+	}
+	const glimpse = 4096
+	front, err := io.ReadAll(io.LimitReader(text, glimpse))
+	named := f.options.dialect.Delimiter
+	if hint := preamble.FindSubmatch(front); hint != nil {
+		named, after = cmp.Or(named, string(hint[1])), 1
+	}
+	if named != "" {
+		return []string{named}, after, err
+	}
+	usual := ","
+	if strings.HasSuffix(strings.TrimSuffix(strings.ToLower(f.path), ".gz"), ".tsv") {
+		usual = "\t"
+	}
+	for _, delimiter := range []string{"\t", ",", ";", "|"} {
+		if delimiter == usual || bytes.Contains(front, []byte(delimiter)) && delimiter != f.Quote && delimiter != f.options.dialect.Terminator {
+			delimiters = append(delimiters, delimiter)
+		}
+	}
+	return delimiters, after, err
+}
+
+// findRuler looks for the dashes under sqlcmd's header, which messages may precede.
+func (f *file) findRuler(content *io.SectionReader) (*delimited.Ruler, error) {
+	const mostLines = 20
+	dialect := f.options.dialect
+	dialect.Delimiter = ""
+	_, lines, err := f.textRecords(content, dialect)
+	blank := true
+	for n := 0; n < mostLines && err == nil; n++ {
+		var r *record.Record
+		if r, err = lines.Next(); err == nil {
+			if ruler, ok := delimited.ReadRuler(r.Line, r.Cells[0].Text); ok && r.Line > 1 {
+				return ruler, nil
+			}
+			blank = blank && r.Blank()
+		}
+	}
+	switch separator := f.options.dialect.Delimiter; {
+	case err != nil && !errors.Is(err, io.EOF):
+		return nil, err
+	case blank || len(f.Columns) == 1 || len(f.Columns) > 1 && separator != "":
+		return &delimited.Ruler{Separator: separator}, nil
+	}
+	return nil, invalid("no line of dashes stands under a header, as sqlcmd prints one; for output with no header, set source.columns and source.delimiter")
 }

@@ -59,7 +59,7 @@ func TestTextThatCannotBeReadNamesItsCause(t *testing.T) {
 		{name: "two delimiters", content: "a,b;c\n1,2;3\n", refusal: "source.delimiter"},
 		{name: "too many cells", content: strings.Repeat("a,", 20000), refusal: "16384 cells"},
 		{name: "header_row", content: "t\n\na,b\n", settings: settings{HeaderRow: 2}, refusal: "source.header_row"},
-		{name: "bad settings", settings: settings{Delimiter: "||", Encoding: "ansi", DateFormat: "DD/DD/YYYY", DecimalSeparator: ";", Columns: []string{"a", "A"}},
+		{name: "bad settings", settings: settings{Delimiter: `|"`, Encoding: "ansi", DateFormat: "DD/DD/YYYY", DecimalSeparator: ";", Columns: []string{"a", "A"}},
 			refusal: "source.delimiter*source.encoding*source.date_format*source.decimal_separator*source.columns"},
 	})
 }

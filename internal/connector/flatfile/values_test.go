@@ -30,13 +30,14 @@ func TestTheDestinationsTypeDecidesHowTextIsParsed(t *testing.T) {
 		column(table.Float, "0.10000000000000001|1e300|-Infinity|9007199254740993", "0.1 / 1e+300 / -Infinity / <*>"),
 		column(table.Bool, "TRUE|no|1|0|Y|-1|2", "true / false / true / false / true / true / <*>"),
 		column(table.UUID, "{0A0B0C0D-0000-4000-8000-00000000000F}|x", "0a0b0c0d-0000-4000-8000-00000000000f / <*>"),
-		column(table.Binary, `0xCAFE|\x00|0x|CAFE|0xC`, "0xcafe / 0x00 / 0x / <*> / <*>"),
+		column(table.Binary, `0xCAFE|\x00|0x|CAFE|0xC`, "0xcafe / 0x00 / 0x / 0xcafe / <*>"),
 		column(table.Time, "9:05|12:30 AM|23:59:59,25|25:00", "09:05:00 / 00:30:00 / 23:59:59.25 / <*>"),
 		column(table.Date, "2025-04-03|2025/4/3|20250403|3 Apr 2025|Thursday, April 3rd, 2025|03-APR-2025|2025-04-03 00:00:00.000", strings.Repeat("2025-04-03 / ", 6)+"2025-04-03"),
 		column(table.Date, "2025-02-29|2025-04-03 10:00|0000-00-00|2025-04|45750", "<*> / <*> / <*> / <*> / <*date_format to excel>"),
 		column(table.Date, "45750|2025-04-04", "2025-04-03 / 2025-04-04").dates("excel"),
 		column(table.Timestamp, "2025-04-03T10:00:00.1234567|Apr  3 2025  2:05PM|2025-04-03 10:00+02:00|20250403100005|2025-04-03 10:00 CST",
 			"2025-04-03 10:00:00.1234567 / 2025-04-03 14:05:00 / 2025-04-03 08:00:00 / 2025-04-03 10:00:05 / <*>"),
+		column(table.Timestamp, "Jan  5 2026  3:04:05:123PM|05 Jan 2026 15:04:05:007|Jan  5 2026  3:04:05:1PM", "2026-01-05 15:04:05.123 / 2026-01-05 15:04:05.007 / <*>"),
 		column(table.Instant, "2025-04-03 10:00:00 -05:30|2025-04-03T10:00:00Z|2025-04-03", "2025-04-03 10:00:00-05:30 / 2025-04-03 10:00:00+00:00 / 2025-04-03 00:00:00+00:00"),
 	})
 }
@@ -60,7 +61,10 @@ func TestAConventionIsShownOrNamedAndNeverGuessed(t *testing.T) {
 		column(table.Decimal, "1.5|1,5", "line 2*line 3*source.decimal_separator").refused(),
 		column(table.Decimal, "1.234|1.5", "1234 / <*>").mark(","),
 		{name: "another column shows it", content: "a;b\n1.234;2,5\n", as: kinds, want: "a|b: 1234 2.5"},
-		{name: "other columns disagree", content: "a;b;c\n1.234;2,5;2.5\n", as: kinds, refusal: "source.decimal_separator"},
+		{name: "other columns disagree", content: "a;b;c\n1.234;2,5;2.5\n", as: append(kinds, table.Float), refusal: "source.decimal_separator"},
+		{name: "a column that is read as text has no say", content: "a;b\n1.250;2,5\n", as: kinds[:1], refusal: `"1.250"*source.decimal_separator`},
+		{name: "nor on dates", content: "a;b\n03/04/2025;25/04/2025\n", as: []table.Kind{table.Date}, refusal: "source.date_format"},
+		{name: "one that SQL computes with has", content: "a;b\n1.250;2,5\n", as: kinds[:1], where: "b > 2", want: `a|b: 1250 "2,5"`},
 	})
 }
 

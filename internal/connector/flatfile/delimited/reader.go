@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"io"
 	"math/bits"
+	"strings"
 	"unicode/utf8"
 
 	"deltasync/internal/connector"
@@ -19,33 +20,46 @@ import (
 
 // Reader splits UTF-8 text into records.
 type Reader struct {
-	// Spaced makes a space after a delimiter part of that delimiter. Spaces then
-	// counts them, and Tight the bare cells that had none.
-	Spaced        bool
+	Dialect
+	// Under Spaced, Spaces counts the spaces that followed a delimiter, and Tight
+	// the bare cells that had none.
 	Spaces, Tight int
+	// Width, if set, makes it an error that a quote joins lines which would each
+	// be a row of that many cells without it.
+	Width int
 
-	from      io.Reader
-	delimiter []byte
-	// stops marks the bytes that may end a bare cell.
+	from        io.Reader
+	delimiter   []byte
+	terminators [][]byte
+	// stops marks the bytes that may end a bare cell, and stop is the delimiter's first.
 	stops [256]bool
+	stop  byte
 
 	buffer []byte
 	// rest is the part of buffer that is still to be split.
-	rest  []byte
+	rest []byte
+	// sound says that rest is all text, with no NUL.
+	sound bool
 	ended bool
 	line  int64
 
 	record record.Record
 	// doubled lists the cells of the record that hold doubled quotes.
 	doubled []int
-	// breaks counts the line ends inside its quotes.
+	// breaks counts the line ends inside its cells.
 	breaks int64
 }
 
-// NewReader reads text whose cells are parted by delimiter.
-func NewReader(text io.Reader, delimiter rune) *Reader {
-	r := &Reader{from: text, delimiter: utf8.AppendRune(nil, delimiter), buffer: make([]byte, 64<<10), line: 1}
-	r.stops['\n'], r.stops['\r'], r.stops[r.delimiter[0]] = true, true, true
+// NewReader reads text of a dialect.
+func NewReader(text io.Reader, dialect Dialect) *Reader {
+	r := &Reader{Dialect: dialect, from: text, delimiter: []byte(dialect.Delimiter), terminators: dialect.terminators(), stop: '\n', buffer: make([]byte, 64<<10), line: 1}
+	if len(r.delimiter) > 0 {
+		r.stop = r.delimiter[0]
+	}
+	r.stops['\n'], r.stops['\r'], r.stops[r.stop] = true, true, true
+	for _, terminator := range r.terminators {
+		r.stops[terminator[0]] = true
+	}
 	return r
 }
 
@@ -69,21 +83,54 @@ func (r *Reader) Next() (*record.Record, error) {
 }
 
 func (r *Reader) take(size int) (*record.Record, error) {
-	if !utf8.Valid(r.rest[:size]) {
-		return nil, r.invalid("the text is not UTF-8; set source.encoding to the file's, such as windows-1252")
+	if !r.sound && (!r.isText(r.rest[:size]) || !r.readNULs()) {
+		return nil, r.invalid("the bytes are no text in this encoding; set source.encoding to the file's, such as windows-1252 or utf-16le")
+	}
+	if r.breaks > 0 && r.Width > 1 && r.joinsRows(r.rest[:size]) {
+		return nil, r.invalid(`a quote joins lines %d to %d into one row, though each looks like a row of its own; `+
+			`set source.quote to none if quotes are part of the text, or to '"' if they enclose it`, r.line, r.line+r.breaks)
 	}
 	for _, i := range r.doubled {
-		r.record.Cells[i].Text = undouble(r.record.Cells[i].Text)
+		r.record.Cells[i].Text = undouble(r.record.Cells[i].Text, r.Quote)
 	}
 	r.record.Line = r.line
 	r.rest, r.line = r.rest[size:], r.line+1+r.breaks
 	return &r.record, nil
 }
 
+// readNULs takes a cell of one NUL for the empty value, as bcp writes it. Any other
+// NUL in the first row is taken for UTF-16, and makes it report false.
+func (r *Reader) readNULs() bool {
+	for i, cell := range r.record.Cells {
+		if string(cell.Text) == "\x00" && r.Delimiter != "" {
+			r.record.Cells[i] = record.Cell{Text: cell.Text[:0], Form: record.Empty}
+		} else if r.line == 1 && bytes.IndexByte(cell.Text, 0) >= 0 {
+			return false
+		}
+	}
+	return true
+}
+
+// joinsRows reports whether every line of a record has the delimiters of a whole row.
+func (r *Reader) joinsRows(text []byte) bool {
+	for line := range bytes.FieldsFuncSeq(text, func(c rune) bool { return c == '\r' || c == '\n' }) {
+		line = bytes.TrimSuffix(line, []byte(strings.TrimRight(r.Terminator, "\r\n")))
+		delimiters := bytes.Count(line, r.delimiter)
+		// The comma of "Springfield, IL" parts no cells.
+		if !r.Spaced && (r.Delimiter == "," || r.Delimiter == ";") {
+			delimiters -= bytes.Count(line, []byte(r.Delimiter+" "))
+		}
+		if delimiters != r.Width-1 {
+			return false
+		}
+	}
+	return true
+}
+
 func (r *Reader) fill() error {
 	if len(r.rest) == len(r.buffer) {
 		if len(r.buffer) >= record.MaxBytes {
-			return r.invalid("the row is longer than the limit of %d MiB; look for a quote that is never closed", record.MaxBytes>>20)
+			return r.invalid("the row is longer than the limit of %d MiB; look for a quote that is never closed, or check source.row_terminator", record.MaxBytes>>20)
 		}
 		r.buffer = make([]byte, 2*len(r.buffer))
 	}
@@ -91,8 +138,9 @@ func (r *Reader) fill() error {
 	n, err := io.ReadFull(r.from, r.buffer[kept:])
 	r.rest = r.buffer[:kept+n]
 	if r.ended = errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF); r.ended {
-		return nil
+		r.rest, err = r.withoutEnding(r.rest), nil
 	}
+	r.sound = r.isText(r.rest) && bytes.IndexByte(r.rest, 0) < 0
 	return err
 }
 
@@ -100,11 +148,14 @@ func (r *Reader) fill() error {
 // its line end, or 0 if more text is needed.
 func (r *Reader) split(text []byte) (int, error) {
 	r.record.Cells, r.record.Fault, r.doubled, r.breaks = r.record.Cells[:0], "", r.doubled[:0], 0
+	if r.Length > 0 {
+		return r.splitByLength(text), nil
+	}
 	for at := 0; len(r.record.Cells) < record.MaxCells; at += len(r.delimiter) {
 		if r.Spaced && at > 0 && at < len(text) {
 			at += r.space(text[at])
 		}
-		if at < len(text) && text[at] == '"' {
+		if at < len(text) && text[at] == r.Quote && r.Quote != 0 {
 			var err error
 			if at, err = r.quoted(text, at); err != nil {
 				return 0, err
@@ -118,13 +169,30 @@ func (r *Reader) split(text []byte) (int, error) {
 			return 0, nil
 		case at == len(text):
 			return at, nil
+		case r.terminators != nil:
+			if size := r.terminatorSize(text[at:], len(r.record.Cells)); size > 0 {
+				r.breaks = countBreaks(text[:at])
+				return at + size, nil
+			}
 		case text[at] == '\r' && at+1 < len(text) && text[at+1] == '\n':
 			return at + 2, nil
 		case text[at] == '\n' || text[at] == '\r':
 			return at + 1, nil
 		}
 	}
-	return 0, r.invalid("the row has more than the limit of %d cells; check source.delimiter", record.MaxCells)
+	return 0, r.invalid("the row has more than the limit of %d cells; check source.delimiter and source.row_terminator", record.MaxCells)
+}
+
+func (r *Reader) splitByLength(text []byte) int {
+	row, _ := cutCharacters(text, r.Length)
+	if len(row)+utf8.UTFMax > len(text) && !r.ended {
+		return 0
+	}
+	r.record.Cells = append(r.record.Cells, record.Cell{Text: row})
+	if utf8.RuneCount(row) < r.Length {
+		r.record.Fault = "the file ends in the middle of the row"
+	}
+	return len(row)
 }
 
 func (r *Reader) space(first byte) int {
@@ -132,7 +200,7 @@ func (r *Reader) space(first byte) int {
 		r.Spaces++
 		return 1
 	}
-	if first != '"' && !r.stops[first] {
+	if first != r.Quote && !r.stops[first] {
 		r.Tight++
 	}
 	return 0
@@ -140,12 +208,15 @@ func (r *Reader) space(first byte) int {
 
 // cellEnd returns the place of the next delimiter or line end, or the text's end.
 func (r *Reader) cellEnd(text []byte, at int) int {
+	if r.terminators != nil {
+		return r.terminatedCellEnd(text, at)
+	}
 	for ; at < len(text); at++ {
-		at += skipPlain(text[at:], r.delimiter[0])
+		at += skipPlain(text[at:], r.stop)
 		if at == len(text) {
 			break
 		}
-		if c := text[at]; r.stops[c] && (c < utf8.RuneSelf || bytes.HasPrefix(text[at:], r.delimiter)) {
+		if c := text[at]; r.stops[c] && (len(r.delimiter) == 1 || c == '\n' || c == '\r' || r.delimits(text[at:])) {
 			return at
 		}
 	}
@@ -166,11 +237,13 @@ func skipPlain(text []byte, stop byte) (n int) {
 	return n
 }
 
+const quoteRemedy = "close it, or set source.quote to none if quotes are part of the text"
+
 // quoted adds the cell whose opening quote is at start, and returns its end.
 func (r *Reader) quoted(text []byte, start int) (int, error) {
-	closing, doubled := closingQuote(text, start+1)
+	closing, doubled := closingQuote(text, start+1, r.Quote)
 	if closing < 0 && r.ended {
-		return 0, r.invalid("a quote is never closed; close it, or write a quote that is part of the text twice, inside quotes")
+		return 0, r.invalid("a quote is never closed; %s", quoteRemedy)
 	}
 	if closing < 0 {
 		return len(text), nil
@@ -184,13 +257,13 @@ func (r *Reader) quoted(text []byte, start int) (int, error) {
 	case len(bytes.TrimLeft(text[closing+1:end], " ")) == 0:
 	case breaks > 0:
 		// Refusing just this row would take the rows that the quote swallowed with it.
-		return 0, r.invalid("a quote runs on to the middle of a cell in line %d; close it, or write a quote that is part of the text twice, inside quotes", r.line+r.breaks+breaks)
-	case r.delimiter[0] == '\t' && bytes.IndexByte(inside, '\t') < 0:
+		return 0, r.invalid("a quote runs on to the middle of a cell in line %d; %s", r.line+r.breaks+breaks, quoteRemedy)
+	case r.stop == '\t' && bytes.IndexByte(inside, '\t') < 0:
 		// Many programs write tab-separated text with no quoting at all.
 		r.record.Cells = append(r.record.Cells, record.Cell{Text: text[start:end:end]})
 		return end, nil
 	default:
-		r.record.Fault = "text follows a closing quote (a quote inside quotes is written twice)"
+		r.record.Fault = "text follows a closing quote (a quote inside quotes is written twice; for a file with no quoting, set source.quote to none)"
 		inside, doubled = text[start:end:end], false
 	}
 	if doubled {
@@ -201,13 +274,13 @@ func (r *Reader) quoted(text []byte, start int) (int, error) {
 	return end, nil
 }
 
-func closingQuote(text []byte, at int) (place int, doubled bool) {
+func closingQuote(text []byte, at int, quote byte) (place int, doubled bool) {
 	for {
-		n := bytes.IndexByte(text[at:], '"')
+		n := bytes.IndexByte(text[at:], quote)
 		if n < 0 {
 			return -1, doubled
 		}
-		if at += n; at+1 == len(text) || text[at+1] != '"' {
+		if at += n; at+1 == len(text) || text[at+1] != quote {
 			return at, doubled
 		}
 		at, doubled = at+2, true
@@ -223,17 +296,19 @@ func countBreaks(text []byte) int64 {
 }
 
 // undouble drops every second quote, in place.
-func undouble(text []byte) []byte {
+func undouble(text []byte, quote byte) []byte {
 	out := text[:0]
 	for i := 0; i < len(text); i++ {
 		out = append(out, text[i])
-		if text[i] == '"' {
+		if text[i] == quote {
 			i++
 		}
 	}
 	return out
 }
 
-func (r *Reader) invalid(format string, args ...any) error {
-	return &connector.Error{Class: connector.Invalid, Err: fmt.Errorf("line %d: %w", r.line, fmt.Errorf(format, args...))}
+func (r *Reader) invalid(format string, args ...any) error { return invalid(r.line, format, args...) }
+
+func invalid(line int64, format string, args ...any) error {
+	return &connector.Error{Class: connector.Invalid, Err: fmt.Errorf("line %d: %w", line, fmt.Errorf(format, args...))}
 }

@@ -32,7 +32,7 @@ func TestWhatEncodingCSVWritesComesBackWhereverTheBufferEnds(t *testing.T) {
 				t.Fatal(err)
 			}
 		}
-		r := NewReader(strings.NewReader(text.String()), w.Comma)
+		r := NewReader(strings.NewReader(text.String()), Dialect{Delimiter: string(w.Comma), Quote: '"'})
 		r.buffer = make([]byte, 1+dice.IntN(20))
 		for i, cells := range want {
 			got, err := r.Next()
@@ -48,7 +48,7 @@ func TestWhatEncodingCSVWritesComesBackWhereverTheBufferEnds(t *testing.T) {
 }
 
 func TestARowPastTheLimitIsRefused(t *testing.T) {
-	_, err := NewReader(strings.NewReader(`"`+strings.Repeat("x", record.MaxBytes)+`"`), ',').Next()
+	_, err := NewReader(strings.NewReader(`"`+strings.Repeat("x", record.MaxBytes)+`"`), Dialect{Delimiter: ",", Quote: '"'}).Next()
 	if err == nil || !strings.Contains(err.Error(), "line 1: the row is longer than the limit of 32 MiB") {
 		t.Errorf("got %v", err)
 	}

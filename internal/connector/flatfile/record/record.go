@@ -20,6 +20,8 @@ const (
 	Bare Form = iota
 	// Quoted text may be the empty text.
 	Quoted
+	// Empty is the empty text or binary value, which bcp writes as one NUL.
+	Empty
 	// Number is plain digits with a decimal point.
 	Number
 	// Moment is a date or time in ISO 8601.
@@ -54,10 +56,10 @@ type Record struct {
 	Fault string
 }
 
-// Blank reports whether r is an empty row. A lone "" is a value.
+// Blank reports whether r is an empty row. A lone "" is a value, and so is an Empty cell.
 func (r *Record) Blank() bool {
 	for _, c := range r.Cells {
-		if !c.Blank() {
+		if !c.Blank() || c.Form == Empty {
 			return false
 		}
 	}

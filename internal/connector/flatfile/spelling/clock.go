@@ -23,7 +23,8 @@ func cutClock(text []byte) (v table.Value, rest []byte, ok bool) {
 	second := 0
 	if n == 2 && len(text) > 0 && text[0] == ':' {
 		second, n, text = cutNumber(text[1:])
-		if len(text) > 1 && (text[0] == '.' || text[0] == ',') {
+		// SQL Server's styles 109 and 113 put a colon before the thousandths.
+		if len(text) > 1 && (text[0] == '.' || text[0] == ',' || text[0] == ':' && countDigits(text[1:]) == 3) {
 			if v.Nanos, text, ok = cutFraction(text[1:]); !ok {
 				return v, nil, false
 			}

@@ -2,6 +2,7 @@ package spelling
 
 import (
 	"bytes"
+	"slices"
 
 	"github.com/google/uuid"
 
@@ -229,12 +230,26 @@ func (a *Tallier) addTime(t *Tally, line int64, cell record.Cell) table.Kind {
 	return v.Kind
 }
 
-// IsFigure reports whether text is a number, a date or a time in any convention.
-func IsFigure(text []byte) bool {
-	if len(text) == 0 {
+// KindOf returns what text is in any convention: Decimal for a number, and Text for no figure.
+func KindOf(text []byte) table.Kind {
+	var t Tally
+	if len(text) > 0 {
+		new(Tallier).Add(&t, 1, record.Cell{Text: text})
+	}
+	if i := slices.Index(t.Kinds[:], 1); i >= 0 {
+		return table.Kind(i)
+	}
+	return table.Text
+}
+
+// LosesAsNumber reports whether a cell that is trimmed reads as a number, and yet
+// would keep a column that is made for it text. (12) does so only among
+// whole numbers. In a key, all but bare whole numbers do.
+func LosesAsNumber(cell record.Cell, notation table.Notation, whole bool) bool {
+	key := notation == table.KeyNotation
+	if plain(cell.Text, DecimalComma) || !key && plain(bytes.TrimPrefix(cell.Text, []byte("-")), DecimalPoint) {
 		return false
 	}
 	var t Tally
-	new(Tallier).Add(&t, 1, record.Cell{Text: text})
-	return t.Kinds[table.Text] == 0
+	return new(Tallier).addNumber(&t, 1, cell) && (key || t.Code.Line > 0 || t.Priced || whole && t.Doubtful)
 }

@@ -26,6 +26,9 @@ type Book struct {
 	// From1904 says that dates count from 1904, as on old Macs.
 	From1904 bool
 
+	// recalculates says that the writer asked for the formulas to be worked out on load.
+	recalculates bool
+
 	parts       map[string]*zip.File
 	formats     []format
 	stringsPart string
@@ -70,6 +73,9 @@ func (b *Book) readWorkbook(part string) error {
 		Properties struct {
 			From1904 bool `xml:"date1904,attr"`
 		} `xml:"workbookPr"`
+		Calculation struct {
+			OnLoad bool `xml:"fullCalcOnLoad,attr"`
+		} `xml:"calcPr"`
 		Sheets []struct {
 			Name  string `xml:"name,attr"`
 			State string `xml:"state,attr"`
@@ -93,6 +99,7 @@ func (b *Book) readWorkbook(part string) error {
 	if len(b.Sheets) == 0 {
 		return errNoWorkbook
 	}
+	b.recalculates = workbook.Calculation.OnLoad
 	b.From1904, b.stringsPart = workbook.Properties.From1904, related.target("sharedStrings")
 	return b.readFormats(related.target("styles"))
 }

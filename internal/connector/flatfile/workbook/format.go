@@ -1,6 +1,7 @@
 package workbook
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"regexp"
@@ -15,8 +16,26 @@ import (
 // format is what a number format says about the meaning of a number.
 type format struct {
 	date, clock, elapsed bool
+	sections             []section
+}
+
+// section is the part of a format for the numbers that meet its condition.
+type section struct {
+	// operator is empty where there is no condition.
+	operator string
+	bound    float64
 	// mask is set for a code that is padded with zeros, as in 00000 or 000-00-0000.
 	mask string
+}
+
+// maskFor returns the mask of a number that is not negative.
+func (f format) maskFor(n float64) string {
+	for _, s := range f.sections {
+		if s.operator == "" || strings.Contains(s.operator, [...]string{"<", "=", ">"}[cmp.Compare(n, s.bound)+1]) {
+			return s.mask
+		}
+	}
+	return ""
 }
 
 func (b *Book) readFormats(part string) error {
@@ -59,9 +78,12 @@ func builtInFormat(id int) format {
 }
 
 var (
-	literals = regexp.MustCompile(`"[^"]*"|[\\_*].|\[[^]]*\]|general|standard|am/pm|a/p`)
-	elapsed  = regexp.MustCompile(`\[(h+|m+|s+)\]`)
-	zeroMask = regexp.MustCompile(`^0[- 0]*0$`)
+	literals  = regexp.MustCompile(`"[^"]*"|[\\_*].|\[[^]]*\]|general|standard|am/pm|a/p`)
+	elapsed   = regexp.MustCompile(`\[(h+|m+|s+)\]`)
+	zeroMask  = regexp.MustCompile(`^0[- 0]*0$`)
+	condition = regexp.MustCompile(`\[([<>=]+) *(-?[\d.]+)\]`)
+	// unseen matches locales, colours, conditions, padding and the marks of a literal.
+	unseen = regexp.MustCompile(`\[[^]]*\]|[_*].|[\\"]`)
 )
 
 func parseFormat(code string) format {
@@ -73,8 +95,15 @@ func parseFormat(code string) format {
 		f.clock = f.elapsed || strings.ContainsAny(letters, "hs")
 		f.date = strings.ContainsAny(letters, "dy") || !f.clock && strings.Contains(letters, "m")
 	}
-	if mask, _, _ := strings.Cut(strings.NewReplacer(`\`, "", `"`, "").Replace(code), ";"); zeroMask.MatchString(mask) {
-		f.mask = mask
+	const numberSections = 3
+	for _, written := range strings.SplitN(code, ";", numberSections+1) {
+		var s section
+		if found := condition.FindStringSubmatch(written); found != nil {
+			s.operator = found[1]
+			s.bound, _ = strconv.ParseFloat(found[2], 64) // Excel saves no other bound than a number
+		}
+		s.mask = zeroMask.FindString(unseen.ReplaceAllString(written, ""))
+		f.sections = append(f.sections, s)
 	}
 	return f
 }
@@ -84,12 +113,11 @@ func (b *Book) appendNumber(dst []byte, stored string, f format) ([]byte, record
 	n, err := strconv.ParseFloat(stored, 64)
 	// Other programs than Excel write whole numbers that no float holds.
 	whole := strings.Trim(stored, "0123456789") == ""
-	switch {
+	switch mask := f.maskFor(n); {
 	case err != nil || math.IsNaN(n) || math.IsInf(n, 0):
 		return append(dst, stored...), record.Broken
 	case f.elapsed && n >= 1 && n < 1e6:
-		seconds := int64(math.Round(n * 86400))
-		return fmt.Appendf(dst, "%d:%02d:%02d", seconds/3600, seconds/60%60, seconds%60), record.Bare
+		return appendElapsed(dst, n*86400), record.Bare
 	case f.date || f.clock:
 		v, ok := spelling.Serial(n, b.From1904 && (f.date || n >= 1))
 		if !ok || v.Kind == table.Time && !f.clock {
@@ -99,13 +127,18 @@ func (b *Book) appendNumber(dst []byte, stored string, f format) ([]byte, record
 			v.Kind = table.Timestamp
 		}
 		return table.AppendText(dst, v), record.Moment
-	case f.mask != "" && whole && len(stored) <= strings.Count(f.mask, "0"):
-		return appendMasked(dst, stored, f.mask)
+	case mask != "" && whole && len(stored) <= strings.Count(mask, "0"):
+		return appendMasked(dst, stored, mask)
 	case whole || stored[0] == '-' && strings.Trim(stored[1:], "0123456789") == "":
 		return append(dst, stored...), record.Number
 	}
 	// Excel stores 1.1 as 1.1000000000000001, the same float.
 	return strconv.AppendFloat(dst, n, 'f', -1, 64), record.Number
+}
+
+func appendElapsed(dst []byte, seconds float64) []byte {
+	whole := int64(math.Round(seconds))
+	return fmt.Appendf(dst, "%d:%02d:%02d", whole/3600, whole/60%60, whole%60)
 }
 
 func appendMasked(dst []byte, digits, mask string) ([]byte, record.Form) {

@@ -64,10 +64,12 @@ func (p *part) next(name string) (xml.StartElement, error) {
 type content struct{ formula, value bool }
 
 // appendText reads to the end of the named element, and appends its value or its
-// runs of text, without their phonetic guides.
-func (p *part) appendText(text []byte, name string) ([]byte, content, error) {
+// runs of text, without their phonetic guides. Where a cell has both, inline picks the runs.
+func (p *part) appendText(text []byte, name string, inline bool) ([]byte, content, error) {
 	var found content
 	var wanted, phonetic bool
+	// source is the element, v or t, whose text has been taken.
+	start, source := len(text), ""
 	for {
 		token, err := p.decoder.RawToken()
 		switch token := token.(type) {
@@ -77,7 +79,11 @@ func (p *part) appendText(text []byte, name string) ([]byte, content, error) {
 			local := token.Name.Local
 			phonetic, found.formula = phonetic || local == "rPh", found.formula || local == "f"
 			wanted = local == "v" || local == "t" && !phonetic
-			found.value = found.value || wanted
+			if wanted && local != source {
+				if wanted = len(text) == start || inline == (local == "t"); wanted {
+					text, source, found.value = text[:start], local, true
+				}
+			}
 		case xml.CharData:
 			if wanted {
 				text = append(text, token...)

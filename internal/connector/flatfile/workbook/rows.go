@@ -75,7 +75,7 @@ func (r *Rows) addCell(element xml.StartElement) (err error) {
 		return damaged(errors.New("a cell lies outside the sheet"))
 	}
 	var found content
-	if r.stored, found, err = r.part.appendText(r.stored[:0], "c"); err != nil {
+	if r.stored, found, err = r.part.appendText(r.stored[:0], "c", attribute(element, "t") == "inlineStr"); err != nil {
 		return err
 	}
 	start := len(r.text)
@@ -93,7 +93,9 @@ func (r *Rows) addCell(element xml.StartElement) (err error) {
 
 func (r *Rows) appendValue(cell xml.StartElement, found content) (form record.Form, err error) {
 	switch kind := attribute(cell, "t"); {
-	case found.formula && len(r.stored) == 0 && (kind != "str" || !found.value):
+	case found.formula && len(r.stored) == 0 && (kind != "str" || !found.value),
+		// A library that cannot work out formulas saves 0 for each, and leaves them to Excel.
+		found.formula && r.book.recalculates && string(r.stored) == "0" && kind != "s" && kind != "b":
 		r.text, form = append(r.text, "a formula with no saved result"...), record.Broken
 	case len(r.stored) == 0:
 	case kind == "s":
@@ -109,15 +111,18 @@ func (r *Rows) appendValue(cell xml.StartElement, found content) (form record.Fo
 	case kind == "e":
 		r.text, form = append(r.text, r.stored...), record.Broken
 	case kind == "d":
-		r.text, form = append(r.text, strings.Replace(strings.Trim(string(r.stored), "TZ"), "T", " ", 1)...), record.Moment
+		r.text, form = appendISO(r.text, strings.TrimSpace(string(r.stored)), r.formatOf(cell))
 	default:
-		var f format
-		if style, _ := strconv.Atoi(attribute(cell, "s")); style >= 0 && style < len(r.book.formats) {
-			f = r.book.formats[style]
-		}
-		r.text, form = r.book.appendNumber(r.text, strings.TrimSpace(string(r.stored)), f)
+		r.text, form = r.book.appendNumber(r.text, strings.TrimSpace(string(r.stored)), r.formatOf(cell))
 	}
 	return form, err
+}
+
+func (r *Rows) formatOf(cell xml.StartElement) format {
+	if style, _ := strconv.Atoi(attribute(cell, "s")); style >= 0 && style < len(r.book.formats) {
+		return r.book.formats[style]
+	}
+	return format{}
 }
 
 // columnOf returns the column, from 0, of a reference such as AB12.

@@ -60,7 +60,7 @@ func (s *sharedStrings) readNext() (err error) {
 	} else if err != nil {
 		return err
 	}
-	if s.one, _, err = s.part.appendText(s.one[:0], "si"); err != nil {
+	if s.one, _, err = s.part.appendText(s.one[:0], "si", true); err != nil {
 		return err
 	}
 	text := unescape(s.one)
