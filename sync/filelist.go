@@ -68,7 +68,8 @@ func (s *session) fileBasis() string {
 }
 
 // finishedFiles sorts the recorded files into those that are as they were, with
-// their witnesses still in the destination, and the rest.
+// their first and last keys still in the destination, and the rest. It takes both,
+// because SQLite may give a table that is made again the identity of the old one.
 func (p *pass) finishedFiles(ctx context.Context, digests map[string]string) (finished map[string]bool, stale []string, err error) {
 	var stored []state.File
 	if err := p.retry(ctx, func() (err error) {
@@ -87,15 +88,19 @@ func (p *pass) finishedFiles(ctx context.Context, digests map[string]string) (fi
 		case len(file.Witness) == 0:
 			finished[file.Name] = true
 		case p.pairs.key.Valid(file.Witness):
-			witnesses.Add(file.Witness)
-			asked = append(asked, file.Name)
+			finished[file.Name] = true
+			for _, key := range [][]byte{file.Witness, file.FirstKey} {
+				if len(key) > 0 && p.pairs.key.Valid(key) {
+					witnesses.Add(key)
+					asked = append(asked, file.Name)
+				}
+			}
 		}
 	}
 	found, err := p.probe(ctx, &witnesses)
 	for i, has := range found {
-		if has {
-			finished[asked[i]] = true
-		} else {
+		if !has && finished[asked[i]] {
+			delete(finished, asked[i])
 			stale = append(stale, asked[i])
 		}
 	}

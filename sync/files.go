@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 
 	"deltasync/internal/connector"
 	"deltasync/internal/connector/flatfile"
@@ -41,8 +42,12 @@ var errNoFiles = errors.New("no file matches source.file")
 
 // checkFiles reports whether the source has anything to pair.
 func (s *session) checkFiles(source connector.Source, m *mistakes) (bool, error) {
-	if files, ok := source.(connector.Files); !ok || len(files.Names()) > 0 {
+	files, ok := source.(connector.Files)
+	if !ok {
 		return true, nil
+	}
+	if len(files.Names()) > 0 {
+		return s.checkWidth(len(files.Shape().Columns), m), nil
 	}
 	if s.job.Source.IfMissing != SkipWithoutFile {
 		m.add("source.file: no file matches %s; correct the path, or set source.if_missing to skip", s.job.Source.File)
@@ -51,6 +56,32 @@ func (s *session) checkFiles(source connector.Source, m *mistakes) (bool, error)
 		return false, nil
 	}
 	return false, fmt.Errorf("%w: %s", errNoFiles, s.job.Source.File)
+}
+
+// checkWidth refuses at once a file whose columns are all wanted and cannot all be made.
+func (s *session) checkWidth(columns int, m *mistakes) bool {
+	to := s.job.Destination
+	all := s.destination != nil && len(to.Columns) == 0 && (!s.tableExists() || to.NewColumns != IgnoreColumns)
+	if all && columns-len(to.Map) > mostColumns {
+		m.add("source.file: %d columns are over the limit of %d; choose some with destination.columns", columns, mostColumns)
+		return false
+	}
+	return true
+}
+
+// notationFor holds the files of a job that makes its columns to the spellings for
+// which it makes numbers. Otherwise the order in which files come would decide
+// whether 02134 keeps its zero.
+func (p *pairer) notationFor(from, to table.Column) table.Notation {
+	_, files := p.source.(connector.Files)
+	switch settings := p.job.Destination; {
+	case !files || from.SQL != "" || !settings.Create && settings.NewColumns != AddColumns:
+	case to.Type.Kind == table.Int && slices.Contains(p.key, to.Name):
+		return table.KeyNotation
+	case to.Type.Kind == table.Int || to.Type.Kind == table.Decimal:
+		return table.CreatedNotation
+	}
+	return table.AnyNotation
 }
 
 // pairSurveyed is pair, with the types of a whole file for any column to be made.

@@ -122,7 +122,11 @@ func (s *stream) add(row table.Row) error {
 	if err := s.sendIfFull(); err != nil {
 		return err
 	}
-	return s.batch.add(row)
+	err := s.batch.add(row)
+	if s.file != nil && s.file.FirstKey == nil {
+		s.file.FirstKey = bytes.Clone(s.batch.converter.encoded)
+	}
+	return err
 }
 
 func (s *stream) addCached() error {

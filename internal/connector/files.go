@@ -25,7 +25,8 @@ type Files interface {
 	// call or an earlier one, keep 1.1 and 1.10 apart. A second call reads nothing.
 	Survey(ctx context.Context, key ...string) error
 	// As returns the column or expression to read for a destination of this type.
-	// Two results that are read differently differ in Type.Native.
+	// Two results that are read differently differ in Type.Native, or in the
+	// Type.Notation that the caller sets.
 	As(column table.Column, destination table.Type) table.Column
 	// FileName and Line are expressions that give a row's place, and are never Flawed.
 	FileName() table.Column

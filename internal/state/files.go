@@ -1,8 +1,11 @@
 package state
 
 import (
+	"bytes"
 	"context"
 	"encoding/hex"
+	"fmt"
+	"strings"
 
 	"deltasync/internal/connector"
 )
@@ -12,8 +15,9 @@ type File struct {
 	Name string
 	// Digest covers its bytes, and all that decided which rows and values they gave.
 	Digest string
-	// Witness is one of its keys; empty if it had no rows.
-	Witness []byte
+	// Witness is the key of its last row, and FirstKey that of its first. Both are
+	// empty if it had no rows, and FirstKey is in a record of format 1.
+	Witness, FirstKey []byte
 }
 
 // Files returns the job's finished files. One whose record is damaged has no Digest.
@@ -22,8 +26,10 @@ func (s *Store) Files(ctx context.Context) (files []File, err error) {
 		rows, err := tx.Query(ctx, s.sql(`SELECT file_name, digest, witness FROM {files} WHERE table_key = ? AND job = ?`), s.key, s.job)
 		for _, row := range rows {
 			file := File{Name: string(row[0].Bytes)}
-			if witness, err := hex.AppendDecode(nil, row[2].Bytes); err == nil {
-				file.Digest, file.Witness = string(row[1].Bytes), witness
+			last, first, _ := bytes.Cut(row[2].Bytes, []byte(" "))
+			witness, lastErr := hex.AppendDecode(nil, last)
+			if firstKey, err := hex.AppendDecode(nil, first); err == nil && lastErr == nil {
+				file.Digest, file.Witness, file.FirstKey = string(row[1].Bytes), witness, firstKey
 			}
 			files = append(files, file)
 		}
@@ -42,7 +48,7 @@ func (s *Store) SaveFile(ctx context.Context, file File) error {
 			return err
 		}
 		_, err := tx.Exec(ctx, s.sql(`INSERT INTO {files} (table_key, job, name_hash, file_name, digest, witness) VALUES (?, ?, ?, ?, ?, ?)`),
-			s.key, s.job, hashOf(file.Name), text(file.Name), text(file.Digest), hexText(file.Witness))
+			s.key, s.job, hashOf(file.Name), text(file.Name), text(file.Digest), text(strings.TrimSpace(fmt.Sprintf("%x %x", file.Witness, file.FirstKey))))
 		return err
 	})
 }
