@@ -21,12 +21,14 @@ func (p *pairer) designLacking() []table.Column {
 	}
 	var lacking []table.Column
 	for _, want := range p.wantedColumns(creating) {
-		key, twin := p.inKey(want), p.namesake(lacking, want.name)
+		if p.destinationHas(want) {
+			continue
+		}
+		key, twin := p.inKey(want), cmp.Or(p.namesake(p.to.columns, want.name), p.namesake(lacking, want.name))
 		switch {
-		case len(p.to.named(want.name)) > 0:
 		case !creating && p.isVersionColumn(want.name):
 		case !creating && settings.NewColumns == FailOnColumns:
-			p.m.add("the destination lacks column %s; add it, or set destination.new_columns to add or ignore", want.name)
+			p.m.add("the destination lacks column %s; add it, pair it with its other name in destination.map, or set destination.new_columns to add or ignore", want.name)
 		case !creating && key:
 			// Old rows would have NULL there, so every row would seem new.
 		case twin != "":
@@ -45,6 +47,13 @@ func (p *pairer) designLacking() []table.Column {
 		}
 	}
 	return lacking
+}
+
+// destinationHas does not take the column of ab for that of a_b, in a source that has both.
+func (p *pairer) destinationHas(want wantedColumn) bool {
+	return slices.ContainsFunc(p.to.named(want.name), func(to table.Column) bool {
+		return to.Name == want.name || want.name != want.from.Name || p.from.index(to.Name) < 0
+	})
 }
 
 // namesake returns the column whose name the destination cannot tell from this one.

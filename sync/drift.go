@@ -21,6 +21,8 @@ type columnRecord struct {
 	Columns []storedColumn `json:"columns"`
 	// Grown says that a column has joined the pairs since the table's first run.
 	Grown bool `json:"grown,omitempty"`
+	// Unpaired are the columns that the run left out.
+	Unpaired Unpaired `json:"unpaired,omitzero"`
 }
 
 type storedColumn struct {
@@ -97,7 +99,7 @@ func (s *session) grownSince(last *state.Run) bool {
 }
 
 func (s *session) recordColumns(grown bool) (string, error) {
-	record := columnRecord{Source: s.sourceDigest(), Grown: grown}
+	record := columnRecord{Source: s.sourceDigest(), Grown: grown, Unpaired: s.pairs.unpaired}
 	for i, to := range s.pairs.to {
 		stored := storedColumn{Name: to.Name, Type: to.Type.Native, Size: sizeOf(to.Type)}
 		if !s.pairs.fills[i].mapped {
@@ -135,21 +137,33 @@ func (s *session) checkColumnDrift(old storedColumn, m *mistakes) {
 	const accept = "or accept that with one run with --restart"
 	settings := s.job.Destination
 	from, to := s.sourceColumns(), s.destinationColumns()
-	if i := slices.Index(namesOf(s.pairs.to), old.Name); i >= 0 {
+	inSource, inDestination := from.index(old.From) >= 0, to.index(old.Name) >= 0
+	if i := slices.Index(namesOf(s.pairs.to), old.Name); i >= 0 && inDestination {
 		now, source := s.pairs.to[i].Type, s.pairs.from[i].Type
 		holdsSource := source.Kind == now.Kind && !source.Loose && !sizeOf(now).below(sizeOf(source))
-		if sizeOf(now).below(old.Size) && !holdsSource && len(to.named(old.Name)) > 0 {
+		if sizeOf(now).below(old.Size) && !holdsSource {
 			m.add("column %s was narrowed from %s to %s since the last run; widen it again, %s", old.Name, old.Type, now.Native, accept)
 		}
 		return
 	}
 	decided := to.lists(slices.Collect(maps.Keys(settings.Map)), old.Name) || len(settings.Columns) > 0
-	inSource, inDestination := len(from.named(old.From)) > 0, len(to.named(old.Name)) > 0
 	switch {
 	case old.From == "" || decided:
 	case inDestination && !inSource:
-		m.add("the source no longer has column %s, which filled %s; pair another in destination.map, %s", old.From, old.Name, accept)
-	case inSource && !inDestination && settings.NewColumns == IgnoreColumns && !slices.Contains(namesOf(s.pairs.from), old.From):
-		m.add("the destination no longer has column %s, so the source's would not be kept; add it back, %s", old.Name, accept)
+		m.add("the source no longer has column %s, which filled %s; if it was renamed, add \"%[2]s: NEW_NAME\" to destination.map; if it was dropped, accept that with one run with --restart",
+			old.From, old.Name)
+	case inSource && !inDestination && !s.keeps(old.From):
+		m.add("the destination no longer has column %s, which kept the source's %s; if it was renamed, add \"NEW_NAME: %[2]s\" to destination.map; if it was dropped, add it back, %[3]s",
+			old.Name, old.From, accept)
 	}
+}
+
+// keeps reports whether a source column fills one that the destination has today.
+func (s *session) keeps(source string) bool {
+	for i, to := range s.pairs.to {
+		if s.pairs.from[i].Name == source && s.destinationColumns().index(to.Name) >= 0 {
+			return true
+		}
+	}
+	return false
 }

@@ -14,7 +14,9 @@ type head struct {
 	number int64
 	// stored is the hash that was written, and actual that of the row by today's columns.
 	stored, actual latest.Hash
-	deleted        bool
+	// completed is stored as it would be written today, if it lacks the exact names.
+	completed latest.Hash
+	deleted   bool
 	// filled counts the values that are not NULL, unless a trigger may have set them.
 	filled int
 	// tied says that different rows have the number, as in an adopted table.
@@ -28,7 +30,7 @@ func (h *head) live() bool { return h.number > 0 && !h.deleted }
 // holds reports whether a row is the key's current one. The stored hash allows for
 // a destination that respells values, but misses a column that was filled in later.
 func (h *head) holds(s *stamp) bool {
-	return h.live() && !h.tied && (s.hash == h.actual || s.hash == h.stored && s.filled >= h.filled)
+	return h.live() && !h.tied && (s.hash == h.actual || (s.hash == h.stored || s.hash == h.completed) && s.filled >= h.filled)
 }
 
 func filled(row table.Row) (n int) {
@@ -58,6 +60,7 @@ func (s *session) fetchHeads(ctx context.Context, keys *lookup.Keys, keepRows bo
 			if !s.pairs.triggers {
 				h.filled = filled(row[:len(s.pairs.to)])
 			}
+			h.completed = hasher.withExactNames(h.stored, row)
 			if h.actual = hasher.hash(row); keepRows {
 				h.row = row[:len(s.pairs.to)].Clone()
 			}

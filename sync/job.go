@@ -96,7 +96,8 @@ type Destination struct {
 	When string
 	// Map says what fills a destination column, where its name does not.
 	Map map[string]Mapping
-	// NewColumns defaults to IgnoreColumns.
+	// NewColumns defaults to AddColumns with Create and no Columns, and otherwise
+	// to IgnoreColumns.
 	NewColumns NewColumns
 	// Indexes defaults to KeepIndexes.
 	Indexes Indexes

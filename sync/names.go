@@ -14,7 +14,8 @@ type columnSet struct {
 	side    string
 	columns []table.Column
 	unquote func(string) string
-	// headers says that names come from a file, where people space them as they like.
+	// headers says that names come from a file. A table's columns may differ by
+	// spacing alone, so there a list must spell them out.
 	headers bool
 }
 
@@ -28,21 +29,21 @@ func (s *session) destinationColumns() columnSet {
 
 var unspaced = strings.NewReplacer(" ", "", "_", "", "-", "")
 
-func (c columnSet) spacedAlike(a, b string) bool {
-	return c.headers && strings.EqualFold(unspaced.Replace(a), unspaced.Replace(b))
+func spacedAlike(a, b string) bool {
+	return strings.EqualFold(unspaced.Replace(a), unspaced.Replace(b))
 }
 
 // named returns the column with exactly this name or, failing that, those that
 // have it in another case, or else spaced otherwise.
 func (c columnSet) named(name string) []table.Column {
+	if i := c.index(name); i >= 0 {
+		return []table.Column{c.columns[i]}
+	}
 	var found, spaced []table.Column
 	for _, column := range c.columns {
-		if column.Name == name {
-			return []table.Column{column}
-		}
 		if strings.EqualFold(column.Name, name) {
 			found = append(found, column)
-		} else if c.spacedAlike(column.Name, name) {
+		} else if spacedAlike(column.Name, name) {
 			spaced = append(spaced, column)
 		}
 	}
@@ -50,6 +51,16 @@ func (c columnSet) named(name string) []table.Column {
 		return spaced
 	}
 	return found
+}
+
+// index returns the position of the column with exactly this name, or -1.
+func (c columnSet) index(name string) int {
+	for i := range c.columns {
+		if c.columns[i].Name == name {
+			return i
+		}
+	}
+	return -1
 }
 
 // matching is named for a name that may be in quotes.
@@ -97,7 +108,7 @@ func namesOf(columns []table.Column) []string {
 // lists reports whether a setting's list of names has this one.
 func (c columnSet) lists(names []string, name string) bool {
 	return slices.ContainsFunc(names, func(listed string) bool {
-		return strings.EqualFold(listed, name) || strings.EqualFold(c.unquote(listed), name) || c.spacedAlike(listed, name)
+		return strings.EqualFold(listed, name) || strings.EqualFold(c.unquote(listed), name) || c.headers && spacedAlike(listed, name)
 	})
 }
 

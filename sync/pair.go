@@ -37,7 +37,7 @@ func (s *session) pair(ctx context.Context, m *mistakes) (*pairing, error) {
 	p.chooseKey()
 	p.dropUnwanted()
 	pairs := p.build()
-	pairs.lacking = lacking
+	pairs.lacking, pairs.unpaired = lacking, p.unpaired(pairs)
 	p.checkVersions(pairs)
 	return pairs, nil
 }

@@ -26,7 +26,8 @@ type pairing struct {
 	made     []madeColumn
 
 	// lacking are the columns that must be made before a write.
-	lacking []table.Column
+	lacking  []table.Column
+	unpaired Unpaired
 	// triggers says that the destination may fill in a NULL by itself.
 	triggers bool
 }

@@ -36,6 +36,7 @@ func (p *pass) begin(ctx context.Context, restart bool) error {
 	if len(last) > 0 && last[0].Basis.Fingerprint != p.fingerprint() {
 		p.warnOfLeftFeed(ctx)
 	}
+	p.nameUnpaired(ctx, last)
 	p.grown = len(last) > 0 && p.grownSince(&last[0])
 	if err := p.chooseFiles(ctx, restart); err != nil {
 		return err

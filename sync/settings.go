@@ -36,6 +36,9 @@ func (j Job) withDefaults() Job {
 		j.Destination.Map = withVersionColumns(j.Destination.Map)
 	}
 	j.Duplicates = cmp.Or(j.Duplicates, KeepFirst)
+	if j.Destination.Create && len(j.Destination.Columns) == 0 {
+		j.Destination.NewColumns = cmp.Or(j.Destination.NewColumns, AddColumns)
+	}
 	j.Destination.NewColumns = cmp.Or(j.Destination.NewColumns, IgnoreColumns)
 	j.Destination.Indexes = cmp.Or(j.Destination.Indexes, KeepIndexes)
 	j.Workers = cmp.Or(j.Workers, min(max(runtime.GOMAXPROCS(0), 4), 8))

@@ -99,6 +99,9 @@ type Summary struct {
 	Stages  Stages       `json:"stages"`
 	TraceID string       `json:"trace_id,omitempty"`
 
+	// Unpaired is set by a dry run, by a table's first run, and when it has changed.
+	Unpaired Unpaired `json:"unpaired,omitzero"`
+
 	// DryRun and Columns are set by a dry run.
 	DryRun  bool   `json:"dry_run,omitempty"`
 	Columns []Pair `json:"columns,omitempty"`

@@ -56,6 +56,7 @@ func (r *run) rehearse(ctx context.Context) error {
 	if r.tally.summary.WouldCreate = !r.tableExists(); r.tableExists() && len(r.pairs.lacking) > 0 {
 		r.tally.summary.WouldAdd = namesOf(r.pairs.lacking)
 	}
+	r.tally.summary.Unpaired = r.pairs.unpaired
 	var would counts
 	versions := r.job.Mode == Versions
 	c := &census{destination: true, values: versions, each: func(key *keyCount) error {

@@ -41,6 +41,7 @@ func summaryText(p *page, s sync.Summary) {
 	if len(s.WouldAdd) > 0 {
 		rows = append(rows, []string{"table", "a run would add the columns " + strings.Join(s.WouldAdd, ", ")})
 	}
+	rows = append(rows, unpairedRows(s.Unpaired)...)
 	if s.Ranges > 0 {
 		rows = append(rows, []string{"ranges", number(s.Ranges) + ifAny(int64(s.RangesResumed), "of them done by an earlier run")})
 	}
@@ -61,6 +62,16 @@ func summaryText(p *page, s sync.Summary) {
 		p.line()
 		pairsText(p, s.Columns)
 	}
+}
+
+func unpairedRows(u sync.Unpaired) (rows [][]string) {
+	if len(u.Source) > 0 {
+		rows = append(rows, []string{"unpaired", "in the source, and not copied: " + strings.Join(u.Source, ", ")})
+	}
+	if len(u.Destination) > 0 {
+		rows = append(rows, []string{"unpaired", "in the destination, and not filled: " + strings.Join(u.Destination, ", ")})
+	}
+	return rows
 }
 
 func rowsText(s sync.Summary) string {
