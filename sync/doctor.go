@@ -57,6 +57,7 @@ func (d *doctor) examine(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	d.checkFormat(ctx)
 	if allowed {
 		d.checkState(ctx)
 	}
@@ -78,6 +79,14 @@ func (d *doctor) checkRights(ctx context.Context) (allowed bool, err error) {
 		d.find(levelOK, "", "the destination's login may read, insert and keep state")
 	}
 	return len(denied) == 0, blame("destination", err)
+}
+
+// checkFormat leaves state that cannot be read to the checks of rights and state.
+func (d *doctor) checkFormat(ctx context.Context) {
+	if format, err := d.store.StoredFormat(ctx); err == nil && format > 0 && format < state.Format {
+		d.find(levelNote, "if the login may not alter them, have a DBA run what `doctor --sql` prints",
+			"the next run upgrades the state tables from format %d to %d", format, state.Format)
+	}
 }
 
 func (d *doctor) checkState(ctx context.Context) {

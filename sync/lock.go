@@ -25,7 +25,7 @@ func (r *run) lock(ctx context.Context) (unlock func(), err error) {
 	unlock = keep(ctx, lock)
 
 	err = r.retry(ctx, func() error {
-		if err := r.store.Create(ctx); err != nil {
+		if err := r.store.Migrate(ctx); err != nil {
 			return err
 		}
 		return r.store.RaiseEpoch(ctx)

@@ -210,7 +210,7 @@ func TestADryRunCountsAndWritesNothing(t *testing.T) {
 
 func TestStateThatCannotBeReadIsAnError(t *testing.T) {
 	for damage, word := range map[string]string{
-		"UPDATE deltasync_format SET format_version = 2":                  "upgrade deltasync",
+		"UPDATE deltasync_format SET format_version = 99":                 "upgrade deltasync",
 		"DROP TABLE deltasync_format":                                     "deltasync_format is missing",
 		"DROP TABLE deltasync_ranges":                                     "deltasync_ranges is missing",
 		"UPDATE deltasync_ranges SET low_bound = 'zz'":                    "damaged",

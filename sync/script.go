@@ -13,7 +13,7 @@ import (
 
 // SetupSQL returns the statements that a DBA runs so that a job's login needs no
 // right to create or alter tables: the schemas, table, columns and state tables
-// that are missing, and the grants. A comment says what had to be left out.
+// that are missing or outdated, and the grants. A comment says what had to be left out.
 func SetupSQL(ctx context.Context, job Job) ([]string, error) {
 	s := newSession(job, nil)
 	defer s.close()
@@ -24,8 +24,8 @@ func SetupSQL(ctx context.Context, job Job) ([]string, error) {
 	shape := s.destination.Shape()
 	statements, grants := slices.Clone(shape.MakeSchemas), s.destination.Dialect().Grants(state.Tables)
 	// State that this login may not read is there, and lacks only the grants.
-	if exists, err := s.store.Exists(ctx); !exists && err == nil {
-		statements = append(statements, s.store.Schema()...)
+	if format, err := s.store.StoredFormat(ctx); err == nil {
+		statements = append(statements, s.store.Migration(format)...)
 	}
 	if missing := !s.tableExists(); missing || s.job.Destination.NewColumns == AddColumns || s.job.Mode == Versions {
 		switch err := s.resolve(ctx, false); {

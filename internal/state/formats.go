@@ -1,0 +1,86 @@
+package state
+
+// formats lists the statements that lead to each format from the one before it.
+// A released format never changes.
+//
+// A runner of the release before may be at work while they run, and finishes its
+// run on the new tables. So a format only adds: a table, or a column that may be
+// NULL, as in `ALTER TABLE {runs} ADD note {long}`. Commands that write nothing
+// meet the old format, so whatever reads an addition asks Store.hasFormat first.
+var formats = [...][]string{format1, format2}
+
+var format2 = []string{
+	`CREATE TABLE {jobs} (table_key {short} NOT NULL, job {short} NOT NULL, claim {long} NOT NULL, PRIMARY KEY (table_key, job))`,
+}
+
+var format1 = []string{
+	`CREATE TABLE {format} (format_version {integer} NOT NULL PRIMARY KEY)`,
+	`CREATE TABLE {tables} (
+  table_key {short} NOT NULL PRIMARY KEY,
+  table_name {long} NOT NULL,
+  epoch {integer} NOT NULL)`,
+	`CREATE TABLE {runs} (
+  run_id {short} NOT NULL PRIMARY KEY,
+  table_key {short} NOT NULL,
+  job {short} NOT NULL,
+  run_no {integer} NOT NULL,
+  outcome {short} NOT NULL,
+  failure {long} NOT NULL,
+  as_of {short} NOT NULL,
+  ended_at {short} NOT NULL,
+  fingerprint {short} NOT NULL,
+  table_id {long} NOT NULL,
+  rows_before {integer} NOT NULL,
+  streamed {integer} NOT NULL,
+  column_types {long} NOT NULL,
+  pass {short} NOT NULL,
+  cursor_target {long} NOT NULL,
+  steps {integer} NOT NULL,
+  step_inserted {integer} NOT NULL,
+  step_rejected {integer} NOT NULL)`,
+	`CREATE TABLE {ranges} (
+  run_id {short} NOT NULL,
+  range_no {integer} NOT NULL,
+  low_bound {long} NOT NULL,
+  high_bound {long} NOT NULL,
+  null_range {integer} NOT NULL,
+  done {integer} NOT NULL,
+  inserted_rows {integer} NOT NULL,
+  rejected_rows {integer} NOT NULL,
+  witness {long} NOT NULL,
+  PRIMARY KEY (run_id, range_no))`,
+	`CREATE TABLE {indexes} (
+  table_key {short} NOT NULL,
+  index_no {integer} NOT NULL,
+  index_name {long} NOT NULL,
+  restore_sql {long} NOT NULL,
+  PRIMARY KEY (table_key, index_no))`,
+	`CREATE TABLE {changes} (
+  table_key {short} NOT NULL,
+  job {short} NOT NULL,
+  origin {short} NOT NULL,
+  fingerprint {short} NOT NULL,
+  table_id {long} NOT NULL,
+  feed_name {short} NOT NULL,
+  feed_home {long} NOT NULL,
+  position_text {long} NOT NULL,
+  position_data {long} NOT NULL,
+  witness {long} NOT NULL,
+  swept_at {short} NOT NULL,
+  PRIMARY KEY (table_key, job))`,
+	`CREATE TABLE {retries} (
+  table_key {short} NOT NULL,
+  job {short} NOT NULL,
+  key_hash {short} NOT NULL,
+  source_key {long} NOT NULL,
+  PRIMARY KEY (table_key, job, key_hash))`,
+	`CREATE TABLE {files} (
+  table_key {short} NOT NULL,
+  job {short} NOT NULL,
+  name_hash {short} NOT NULL,
+  file_name {long} NOT NULL,
+  digest {short} NOT NULL,
+  witness {long} NOT NULL,
+  PRIMARY KEY (table_key, job, name_hash))`,
+	`INSERT INTO {format} (format_version) VALUES (1)`,
+}
