@@ -35,10 +35,10 @@ func orderable(column table.Column) bool {
 	return column.Equality != table.Incomparable && column.Type.Kind != table.Unsupported
 }
 
-// chunkScore favours an index that holds the rows, and a column that is unique
-// and so seldom changes.
+// chunkScore favours an index that holds the rows, since a range of any other
+// looks up each row, and a column that is unique and so seldom changes.
 func chunkScore(index table.Index) (score int) {
-	for _, quality := range []bool{index.Unique && len(index.Columns) == 1, index.Clustered, index.Primary, index.Unique} {
+	for _, quality := range []bool{index.Unique && index.Clustered, index.Unique && len(index.Columns) == 1, index.Clustered, index.Primary, index.Unique} {
 		score *= 2
 		if quality {
 			score++
