@@ -67,8 +67,8 @@ services:
       context: ../..
       dockerfile: deploy/Dockerfile
     environment:
-      # The traffic stays on the containers' own network.
-      ERP_URL: &erp Server=sqlserver;Database=erp;Encrypt=disable;User ID=sa;Password="${MSSQL_SA_PASSWORD}"
+      # This server makes its own certificate. Outside a trial, give it one that can be checked.
+      ERP_URL: &erp Server=sqlserver;Database=erp;TrustServerCertificate=true;User ID=sa;Password="${MSSQL_SA_PASSWORD}"
       DW_URL: *erp
       OTEL_EXPORTER_OTLP_TRACES_ENDPOINT: http://jaeger:4318/v1/traces
     ports: ["127.0.0.1:9464:9464"]

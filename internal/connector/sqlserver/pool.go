@@ -8,7 +8,6 @@ import (
 	"time"
 
 	mssql "github.com/microsoft/go-mssqldb"
-	"github.com/microsoft/go-mssqldb/azuread"
 
 	"deltasync/internal/connector"
 )
@@ -34,7 +33,7 @@ type pool struct {
 }
 
 func (p *pool) connect(ctx context.Context) (*session, error) {
-	dialer, err := azuread.NewConnector(p.settings.dsn)
+	dialer, err := p.settings.connector()
 	if err != nil {
 		return nil, badURL(unquoted(err))
 	}
@@ -52,7 +51,7 @@ func (p *pool) connect(ctx context.Context) (*session, error) {
 			return s, nil
 		}
 	} else {
-		err = classify(err, s.line.lost())
+		err = explainLogin(err, s.line.lost())
 	}
 	s.close()
 	if ctx.Err() != nil {

@@ -21,16 +21,22 @@ import (
 const (
 	largestPacket    = 32767
 	largestTLSPacket = 16383
-	loginTimeout     = 30 * time.Second
+	// loginPacket is the most that a server takes until it has agreed to more.
+	loginPacket  = 4096
+	loginTimeout = 30 * time.Second
 )
 
 // settings are what a connection string says.
 type settings struct {
 	// dsn is for the driver, and holds the password.
-	dsn          string
-	server       string
-	database     string
+	dsn      string
+	server   string
+	database string
+	// language is empty for the login's own.
+	language     string
 	loginTimeout time.Duration
+	// tokens is nil unless the connections share a token of Entra ID.
+	tokens *entraTokens
 }
 
 func (s settings) address() string {
@@ -60,11 +66,13 @@ func parseURL(text, application string) (settings, error) {
 		dsn:          odbcString(driverParameters(config, application)),
 		server:       serverOf(config),
 		database:     config.Database,
+		language:     cmp.Or(config.Parameters["language"], config.Parameters["current language"]),
 		loginTimeout: cmp.Or(config.ConnTimeout, loginTimeout),
 	}
 	if _, err := azuread.NewConnector(s.dsn); err != nil {
 		return settings{}, badURL(entraProblem(err))
 	}
+	s.tokens = newEntraTokens(config.Parameters)
 	return s, nil
 }
 
@@ -126,13 +134,23 @@ func driverParameters(config msdsn.Config, application string) map[string]string
 		}
 	}
 	fallback(msdsn.AppName, application)
-	if config.Encryption == msdsn.EncryptionDisabled {
-		fallback(msdsn.PacketSize, strconv.Itoa(largestPacket))
+	fallback(msdsn.Encrypt, cmp.Or(p["use encryption for data"], "true"))
+	if encryptsOnlyLogin(p) && p[msdsn.Certificate] == "" {
+		// Microsoft's clients check no certificate then, whatever else the string says.
+		p[msdsn.TrustServerCertificate] = "true"
 	}
-	// A server may insist on TLS even when the client does not.
-	fallback(msdsn.PacketSize, strconv.Itoa(largestTLSPacket))
 	if integrated(p) && config.User == "" && runtime.GOOS != "windows" {
 		fallback("authenticator", "krb5")
+	}
+	switch {
+	case sendsTicket(p):
+		// The driver uses its packet size from the start, and a ticket can outgrow the first packet.
+		p[msdsn.PacketSize] = strconv.Itoa(int(min(cmp.Or(config.PacketSize, loginPacket), loginPacket)))
+	case config.Encryption == msdsn.EncryptionDisabled:
+		fallback(msdsn.PacketSize, strconv.Itoa(largestPacket))
+	default:
+		// A server may insist on TLS even when the client does not.
+		fallback(msdsn.PacketSize, strconv.Itoa(largestTLSPacket))
 	}
 	// The driver would apply this to every read, and so end every slow query.
 	delete(p, msdsn.ConnectionTimeout)
@@ -143,6 +161,16 @@ func driverParameters(config msdsn.Config, application string) map[string]string
 	// The driver's log would hold rows.
 	delete(p, msdsn.LogParam)
 	return p
+}
+
+func encryptsOnlyLogin(p map[string]string) bool {
+	return slices.Contains([]string{"optional", "no", "0", "f", "false"}, strings.ToLower(p[msdsn.Encrypt]))
+}
+
+// sendsTicket reports whether a login is anything but a SQL login.
+func sendsTicket(p map[string]string) bool {
+	return p["authenticator"] != "" || p[msdsn.UserID] == "" || strings.Contains(p[msdsn.UserID], `\`) ||
+		entraMode(p) != "" && entraMode(p) != "sqlpassword"
 }
 
 func integrated(p map[string]string) bool {

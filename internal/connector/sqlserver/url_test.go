@@ -38,7 +38,7 @@ func TestDriverSettings(t *testing.T) {
 	equal(t, config.AppName, "mine")
 	equal(t, config.Encoding, msdsn.EncodeParameters{Timezone: time.UTC})
 	for query, size := range map[string]uint16{"": 16383, "encrypt=strict": 16383, "encrypt=disable": 32767, "packet+size=4096": 4096} {
-		_, config = configOf(t, "sqlserver://db?"+query)
+		_, config = configOf(t, "sqlserver://etl@db?"+query)
 		equal(t, config.PacketSize, size)
 	}
 	_, config = configOf(t, "Server=db;Integrated Security=SSPI")
