@@ -22,6 +22,7 @@ var spellings = map[string][3]string{
 	"{instant}":  {"timestamptz", "TEXT", "datetimeoffset(7)"},
 	"{identity}": {"integer GENERATED ALWAYS AS IDENTITY PRIMARY KEY", "INTEGER PRIMARY KEY", "int IDENTITY PRIMARY KEY"},
 	"{twice n}":  {"integer GENERATED ALWAYS AS (n * 2) STORED", "INTEGER GENERATED ALWAYS AS (n * 2)", "AS (n * 2) PERSISTED"},
+	"{empty}":    {"TRUNCATE", "DELETE FROM", "TRUNCATE TABLE"},
 	"{deferred}": {"DEFERRABLE INITIALLY DEFERRED", "DEFERRABLE INITIALLY DEFERRED", ""},
 	"{define caseless}": {
 		"CREATE COLLATION IF NOT EXISTS caseless (provider = icu, locale = 'und-u-ks-level2', deterministic = false)",

@@ -51,6 +51,8 @@ var promises = []struct {
 	{"Post", (*suite).post},
 	{"FenceAndSchemaLock", (*suite).fenceAndSchemaLock},
 	{"StateTables", (*suite).stateTables},
+	{"ReadsWaitOutAReload", (*suite).readsWaitOutAReload},
+	{"AlteredTablesAreNotMisread", (*suite).alteredTablesAreNotMisread},
 	{"CallbackErrors", (*suite).callbackErrors},
 	{"Cancellation", (*suite).cancellation},
 	{"ConcurrentWorkers", (*suite).concurrentWorkers},

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"strconv"
+	"sync"
 
 	"github.com/jackc/pgx/v5"
 
@@ -20,8 +21,10 @@ type relation struct {
 	filters []string
 	// spans are those of Within.
 	spans []connector.Span
-	// settings hold during every read that has a snapshot.
+	// settings hold during every read.
 	settings []string
+	// definitions holds each described column's definition, by its reference.
+	definitions *sync.Map
 
 	oid uint32
 	// stored marks a table, partitioned table or materialised view that this login may sample.
@@ -34,6 +37,8 @@ type relation struct {
 	pages      int64
 }
 
+func (db *database) newRelation() relation { return relation{db: db, definitions: new(sync.Map)} }
+
 const relationQuery = `WITH RECURSIVE
 target AS (SELECT c.*, has_schema_privilege(n.oid, 'USAGE') AND has_table_privilege(c.oid, 'SELECT') AS readable
 	FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE nspname = $1 AND relname = $2),
@@ -42,7 +47,7 @@ size AS (SELECT coalesce(sum(pg_relation_size(oid)), 0) AS heap, coalesce(sum(pg
 	sum(greatest(reltuples, 0)) AS tuples, sum(relpages) AS pages_then, sum(pg_stat_get_mod_since_analyze(oid)) AS changed, bool_and(relkind IN ('r', 'p', 'm') AND relispopulated) AS stored
 	FROM tree JOIN pg_class USING (oid))
 SELECT oid, relkind IN ('v', 'm'), row_security_active(oid), readable AND stored,
-	readable AND stored AND NOT relhassubclass AND relam IN (SELECT oid FROM pg_am WHERE amname = 'heap'),
+	readable AND relkind = 'r' AND NOT relhassubclass AND relam IN (SELECT oid FROM pg_am WHERE amname = 'heap'),
 	relallvisible >= 0.9 * heap / page, (heap / page)::bigint, (heap + toast)::bigint, tuples::bigint,
 	NOT relhassubclass AND abs(heap / page - pages_then) < 0.05 * pages_then AND changed < 0.05 * tuples,
 	ARRAY(SELECT DISTINCT tgname::text FROM pg_trigger WHERE tgrelid IN (SELECT oid FROM tree)
@@ -62,8 +67,13 @@ func (r *relation) describe(ctx context.Context, c *pgx.Conn, at place) error {
 		return err
 	}
 	r.shape.ID = strconv.FormatUint(uint64(r.oid), 10)
-	if r.shape.Columns, err = r.db.server.describeColumns(ctx, c, tableColumns, r.oid); err != nil {
+	var definitions []columnDefinition
+	if r.shape.Columns, definitions, err = r.db.server.defineColumns(ctx, c, tableColumns, r.oid); err != nil {
 		return err
+	}
+	for i, d := range definitions {
+		d.table = r.oid
+		r.define(r.shape.Columns[i], d)
 	}
 	if r.shape.Indexes, err = describeIndexes(ctx, c, r.oid); err != nil {
 		return err
@@ -90,7 +100,8 @@ func sample(share float64) string { return fmt.Sprintf(" TABLESAMPLE SYSTEM (%g)
 
 // indexesQuery gives Drop and Restore only where this login can bring back all
 // there is to the index. Its definition lacks the tablespace, comment and CLUSTER mark.
-const indexesQuery = `SELECT x.relname, k.names, k.descending, indisprimary AND whole, indisunique AND whole, indisclustered,
+// An index that tells apart values which its column holds equal is not Unique.
+const indexesQuery = `SELECT x.relname, k.names, k.descending, indisprimary AND whole, indisunique AND whole AND k.strict, indisclustered,
 	whole AND amname = 'btree' AND k.plain,
 	CASE WHEN free THEN 'DROP INDEX ' || name ELSE '' END,
 	CASE WHEN free THEN concat_ws('; ',
@@ -106,10 +117,12 @@ JOIN pg_namespace s ON s.oid = x.relnamespace
 JOIN pg_am am ON am.oid = x.relam
 LEFT JOIN pg_tablespace space ON space.oid = x.reltablespace,
 LATERAL (SELECT array_agg(coalesce(attname::text, '') ORDER BY n) AS names, array_agg(indoption[n] & 1 = 1 ORDER BY n) AS descending,
-		bool_and(attname IS NULL AND n > 0 OR coalesce(attcollation = indcollation[n] AND opcdefault, false)) AS plain
+		bool_and(attname IS NULL AND n > 0 OR coalesce(attcollation = indcollation[n] AND opcdefault, false)) AS plain,
+		bool_and(coalesce(collisdeterministic OR attcollation = indcollation[n], true)) AS strict
 	FROM generate_series(0, indnkeyatts - 1) AS n
 	JOIN pg_opclass o ON o.oid = indclass[n]
-	LEFT JOIN pg_attribute ON attrelid = indrelid AND attnum = indkey[n]) AS k,
+	LEFT JOIN pg_attribute ON attrelid = indrelid AND attnum = indkey[n]
+	LEFT JOIN pg_collation ON pg_collation.oid = attcollation) AS k,
 LATERAL (SELECT format('%I.%I', nspname, x.relname) AS name,
 	indisvalid AND indpred IS NULL AND NOT (t.relkind = 'r' AND EXISTS (SELECT FROM pg_inherits WHERE inhparent = t.oid)) AS whole,
 	indisvalid AND NOT indisunique AND x.relkind = 'i' AND NOT x.relispartition

@@ -21,7 +21,7 @@ const columnsQuery = `WITH RECURSIVE listed (n, name, typ, modifier, coll, requi
 	SELECT n, name, typbasetype, typtypmod, coll, required OR typnotnull, defaulted OR typdefault IS NOT NULL, numbered, computed
 	FROM listed JOIN pg_type t ON t.oid = typ WHERE typtype = 'd'
 )
-SELECT name, required, defaulted, numbered, computed,
+SELECT n, t.oid, modifier, name, required, defaulted, numbered, computed,
 	CASE WHEN (s.nspname <> 'pg_catalog' OR t.typtype = 'p') AND pg_type_is_visible(t.oid) THEN quote_ident(s.nspname) || '.' ELSE '' END
 		|| format_type(t.oid, modifier),
 	t.typtype = 'e', ARRAY(SELECT enumlabel::text FROM pg_enum WHERE enumtypid = t.oid),
@@ -56,18 +56,26 @@ var plainLocale = regexp.MustCompile(`(?i)^(und|root|en([-_](US|GB))?)?` +
 	`(-u(-(ks-(level[1-4]|identic)|k[ck](-true|-false)?))+|@((colStrength|colCaseLevel|colNormalization)=\w+;?)+)?$`)
 
 func (s *server) describeColumns(ctx context.Context, c *pgx.Conn, listing string, args ...any) ([]table.Column, error) {
+	columns, _, err := s.defineColumns(ctx, c, listing, args...)
+	return columns, err
+}
+
+// defineColumns also returns each column's definition, less its table.
+func (s *server) defineColumns(ctx context.Context, c *pgx.Conn, listing string, args ...any) (columns []table.Column, definitions []columnDefinition, err error) {
 	rows, _ := c.Query(ctx, fmt.Sprintf(columnsQuery, listing), args...) // the rows carry the error
-	return pgx.CollectRows(rows, func(row pgx.CollectableRow) (table.Column, error) {
+	columns, err = pgx.CollectRows(rows, func(row pgx.CollectableRow) (table.Column, error) {
 		var (
 			column                       table.Column
+			d                            columnDefinition
 			native, locale               string
 			enum, ordered, deterministic bool
 			labels                       []string
 		)
-		if err := row.Scan(&column.Name, &column.NotNull, &column.HasDefault, &column.Identity, &column.Computed,
+		if err := row.Scan(&d.number, &d.baseType, &d.modifier, &column.Name, &column.NotNull, &column.HasDefault, &column.Identity, &column.Computed,
 			&native, &enum, &labels, &ordered, &column.Collation, &deterministic, &locale); err != nil {
 			return column, err
 		}
+		definitions = append(definitions, d)
 		plain := s.column(native)
 		column.Type, column.PadSpace = plain.Type, plain.PadSpace
 		switch {
@@ -84,16 +92,17 @@ func (s *server) describeColumns(ctx context.Context, c *pgx.Conn, listing strin
 		}
 		return column, nil
 	})
+	return columns, definitions, err
 }
 
 // describeResult describes the columns of a query without running it.
-func (s *server) describeResult(ctx context.Context, c *pgx.Conn, query string) ([]table.Column, error) {
+func (s *server) describeResult(ctx context.Context, c *pgx.Conn, query string) ([]table.Column, []columnDefinition, error) {
 	fields, err := compile(ctx, c.PgConn(), query)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if len(fields) == 0 {
-		return nil, invalid("the query has no columns; name those to copy")
+		return nil, nil, invalid("the query has no columns; name those to copy")
 	}
 	var (
 		names, aliases, asked []string
@@ -111,9 +120,13 @@ func (s *server) describeResult(ctx context.Context, c *pgx.Conn, query string) 
 	// The outer join yields one row of NULLs that have the columns' collations.
 	if err := c.QueryRow(ctx, fmt.Sprintf("SELECT ARRAY[%s] FROM (SELECT) AS one LEFT JOIN (%s LIMIT 0) AS q (%s) ON true",
 		strings.Join(asked, ", "), query, strings.Join(aliases, ", "))).Scan(&collations); err != nil {
-		return nil, asMistake(err)
+		return nil, nil, asMistake(err)
 	}
-	return s.describeColumns(ctx, c, resultColumns, names, types, modifiers, collations)
+	columns, definitions, err := s.defineColumns(ctx, c, resultColumns, names, types, modifiers, collations)
+	for i := range definitions {
+		definitions[i].table, definitions[i].number = fields[i].TableOID, fields[i].TableAttributeNumber
+	}
+	return columns, definitions, err
 }
 
 // compile has the server check a query that holds the user's SQL.

@@ -40,6 +40,8 @@ type server struct {
 	encoding       string
 	moneyScale     int
 	moneySeparator string
+	// readOnly says that a DBA has set default_transaction_read_only on a primary.
+	readOnly bool
 }
 
 // Open connects to a postgres:// URL.
@@ -90,6 +92,15 @@ func parseURL(address string) (*pgxpool.Config, error) {
 	if err != nil {
 		return nil, invalid("the PostgreSQL URL has a setting that cannot be used; check its port, sslmode, connect_timeout and certificate files")
 	}
+	// The time zone decides what the user's SQL gives, so it may not vary with the
+	// environment of one run. The driver has taken PGTZ and PGOPTIONS from there.
+	written, parameters := parsed.Query(), config.ConnConfig.RuntimeParams
+	if !written.Has("timezone") {
+		delete(parameters, "timezone")
+	}
+	if !written.Has("options") && strings.Contains(strings.ToLower(parameters["options"]), "timezone") {
+		return nil, invalid("PGOPTIONS sets a time zone, which could differ from run to run; put timezone=NAME in the URL instead")
+	}
 	return config, nil
 }
 
@@ -98,8 +109,9 @@ func (s *server) describe(ctx context.Context, c *pgx.Conn) error {
 	var version int
 	err := c.QueryRow(ctx, `SELECT current_setting('server_version_num')::int, current_user, current_database(),
 		current_setting('server_encoding'), scale(0::money::numeric),
-		coalesce(substring(1.5::money::text FROM '1(.)5'), '.')`,
-	).Scan(&version, &s.login, &s.name, &s.encoding, &s.moneyScale, &s.moneySeparator)
+		coalesce(substring(1.5::money::text FROM '1(.)5'), '.'),
+		current_setting('default_transaction_read_only')::bool AND NOT pg_is_in_recovery()`,
+	).Scan(&version, &s.login, &s.name, &s.encoding, &s.moneyScale, &s.moneySeparator, &s.readOnly)
 	if err == nil && version < oldest {
 		return invalid("the server is PostgreSQL %d; deltasync needs 14 or later", version/10000)
 	}
@@ -131,9 +143,9 @@ func (db *database) Ping(ctx context.Context, bytes int) error {
 	ping := func(c *pgx.Conn) error {
 		return c.PgConn().Exec(ctx, fmt.Sprintf("SELECT repeat('0123456789abcdef', %d)", bytes/16)).Close()
 	}
-	err := db.use(context.WithValue(ctx, timed{}, true), ping)
+	err := db.lend(context.WithValue(ctx, timed{}, true), ping)
 	if connector.ClassOf(err) == connector.Transient {
-		return db.use(ctx, ping)
+		return db.lend(ctx, ping)
 	}
 	return err
 }
@@ -143,7 +155,7 @@ func (db *database) Close() error {
 	ctx, cancel := context.WithTimeout(context.Background(), briefWait)
 	defer cancel()
 	if db.backends.anyAbandoned() {
-		_ = db.use(ctx, func(*pgx.Conn) error { return nil }) // acquiring a connection ends them
+		_ = db.lend(ctx, func(*pgx.Conn) error { return nil }) // acquiring a connection ends them
 	}
 	if c := db.spare.Swap(nil); c != nil {
 		_ = c.Close(ctx) // it holds no lock
@@ -156,26 +168,31 @@ func (db *database) Close() error {
 	return nil
 }
 
-// use lends work a connection, and classifies its error.
+// use lends work a connection that has the session's settings, and classifies its error.
 func (db *database) use(ctx context.Context, work func(*pgx.Conn) error) error {
+	return db.lend(ctx, func(conn *pgx.Conn) error {
+		c := conn.PgConn()
+		if !pooled(c) {
+			return work(conn)
+		}
+		if _, err := begin(ctx, c, "BEGIN ISOLATION LEVEL READ COMMITTED"); err != nil {
+			return err
+		}
+		if err := work(conn); err != nil {
+			return err
+		}
+		return c.Exec(ctx, "COMMIT").Close()
+	})
+}
+
+// lend is use for work that begins its own transaction, or needs no settings.
+func (db *database) lend(ctx context.Context, work func(*pgx.Conn) error) error {
 	conn, err := db.acquire(ctx)
 	if err != nil {
 		return err
 	}
 	defer db.release(conn)
 	return db.classify(ctx, work(conn.Conn()))
-}
-
-// snapshot is use inside a read-only transaction whose statements all see the
-// same rows. Each of settings, such as "work_mem = 1024", lasts as long.
-func (db *database) snapshot(ctx context.Context, settings []string, work func(*pgx.Conn) error) error {
-	begin := strings.Join(append([]string{"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"}, settings...), "; SET LOCAL ")
-	return db.use(ctx, func(c *pgx.Conn) error {
-		if err := c.PgConn().Exec(ctx, begin).Close(); err != nil {
-			return err
-		}
-		return work(c)
-	})
 }
 
 func (db *database) acquire(ctx context.Context) (*pgxpool.Conn, error) {

@@ -22,8 +22,9 @@ type destination struct {
 }
 
 func (db *database) Destination(ctx context.Context, into connector.Into) (connector.Destination, error) {
+	d := &destination{relation: db.newRelation()}
 	// With row_security off, a policy that appears later fails a read instead of hiding keys.
-	d := &destination{relation: relation{db: db, settings: []string{"row_security = off"}}}
+	d.settings = []string{"row_security = off"}
 	err := db.use(ctx, func(c *pgx.Conn) (err error) {
 		if d.place, err = findTable(ctx, c, into.Table); err != nil {
 			return err
@@ -98,12 +99,13 @@ func (d *destination) Scan(ctx context.Context, columns []table.Column, scope []
 }
 
 func (d *destination) First(ctx context.Context, columns []table.Column, scope []connector.Constant) (table.Row, error) {
-	settings, s := d.settings, scoped(scope)
+	s := scoped(scope)
+	t := reading{columns: slices.Concat(columns, s.compared)}
 	if slices.ContainsFunc(d.shape.Indexes, func(index table.Index) bool {
 		return index.Seekable && slices.ContainsFunc(scope, func(c connector.Constant) bool { return c.Column.Name == index.Columns[0] })
 	}) {
 		// The planner would bet on an early hit, though a scope's rows may all come last.
-		settings = slices.Concat(settings, seekOnly)
+		t.settings = seekOnly
 	}
-	return d.one(ctx, settings, columns, "SELECT "+joinEach(columns, ", ", reference)+" FROM "+d.from+s.where()+" LIMIT 1", s.parameters)
+	return d.one(ctx, t, columns, "SELECT "+joinEach(columns, ", ", reference)+" FROM "+d.from+s.where()+" LIMIT 1", s.parameters)
 }

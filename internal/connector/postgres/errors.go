@@ -21,6 +21,9 @@ const (
 	readOnly         = "25006"
 	unknownDatabase  = "3D000"
 	permissionDenied = "42501"
+	undefinedSchema  = "3F000"
+	undefinedColumn  = "42703"
+	undefinedTable   = "42P01"
 	lockNotAvailable = "55P03"
 )
 
@@ -64,7 +67,7 @@ func (db *database) classify(ctx context.Context, err error) error {
 	_, connecting := errors.AsType[*pgconn.ConnectError](err)
 	_, network := errors.AsType[net.Error](err)
 	if e := serverError(err); e != nil {
-		class, text = classOfCode(e), explain(e)
+		class, text = classOfCode(e), explain(e)+settingBehind(e)
 		if e.Code == permissionDenied && !connecting {
 			return &connector.Error{Class: class, Err: denial{text, e.Message}}
 		}
@@ -81,6 +84,20 @@ func (db *database) classify(ctx context.Context, err error) error {
 		text = db.Address() + ": " + text
 	}
 	return &connector.Error{Class: class, Err: errors.New(text)}
+}
+
+// limitingSettings are the defaults that a DBA may set to limit a login, by the
+// code of the error that each causes. A run keeps to them.
+var limitingSettings = map[string]string{
+	"57014": "statement_timeout", lockNotAvailable: "lock_timeout", "25P03": "idle_in_transaction_session_timeout",
+	"25P04": "transaction_timeout", readOnly: "default_transaction_read_only",
+}
+
+func settingBehind(e *pgconn.PgError) string {
+	if setting, ok := limitingSettings[e.Code]; ok {
+		return "; check " + setting + " for this login and database"
+	}
+	return ""
 }
 
 // connectRemedy goes by the server's answer, which is nil if it gave none.

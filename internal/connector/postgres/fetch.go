@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 
 	"deltasync/internal/connector"
 	"deltasync/internal/table"
@@ -26,11 +26,12 @@ func (d *destination) Fetch(ctx context.Context, columns []table.Column, keys co
 	reader := newRowReader(slices.Concat([]table.Column{positionColumn}, columns), func(row table.Row) error {
 		return each(int(row[0].Int), row[1:])
 	})
-	return d.db.snapshot(ctx, slices.Concat(d.settings, methods), func(c *pgx.Conn) error {
+	t := reading{columns: slices.Concat(columns, keys.Columns, scoped(scope).compared), settings: methods}
+	return d.transact(ctx, t, func(c *pgconn.PgConn) error {
 		for _, groups := range list.batches() {
 			s := scoped(scope)
 			sql := query(s, columns, groups, access)
-			if err := reader.stream(ctx, c.PgConn(), sql, s.parameters); err != nil {
+			if err := reader.stream(ctx, c, sql, s.parameters); err != nil {
 				return err
 			}
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
 	"time"
 
@@ -23,13 +24,20 @@ const (
 // lockWait gives a session that is ending the time to free its locks.
 const lockWait = 250 * time.Millisecond
 
-// advise takes an advisory lock on the table that has this name now.
-func advise(ctx context.Context, c *pgconn.PgConn, function string, lock int, table string) error {
-	_, err := c.ExecParams(ctx, fmt.Sprintf("SELECT %s(%d, $1::regclass::oid::int4)", function, lock), [][]byte{[]byte(table)}, nil, nil, nil).Close()
+// advise takes an advisory lock on the table that has the name now, which must be
+// the one that was described, if it existed then.
+func (d *destination) advise(ctx context.Context, c *pgconn.PgConn, function string, lock int) error {
+	// A statement with parameters would keep its snapshot in an open transaction.
+	results, err := c.Exec(ctx, fmt.Sprintf("SELECT oid, %s(%d, oid::int4) FROM CAST('%s'::regclass AS oid) AS oid",
+		function, lock, strings.ReplaceAll(d.from, "'", "''"))).ReadAll()
+	if d.oid != 0 && (hasCode(serverError(err), undefinedTable) || err == nil && string(results[0].Rows[0][0]) != d.shape.ID) {
+		return connector.Changed(d.from)
+	}
 	return err
 }
 
-// lock is a session's advisory lock, on a connection that does nothing else.
+// lock is an advisory lock on a connection that does nothing else. It is the
+// session's, or behind a pooler that of a transaction which stays open.
 type lock struct {
 	db      *database
 	acquire func(context.Context, *pgconn.PgConn) error
@@ -38,9 +46,27 @@ type lock struct {
 	conn  *pgconn.PgConn
 }
 
+func lockFunction(c *pgconn.PgConn) string {
+	if pooled(c) {
+		return "advisory_xact_lock"
+	}
+	return "advisory_lock"
+}
+
+// lockStatements returns what prepares a connection for a lock, and what frees that.
+func lockStatements(c *pgconn.PgConn) (prepare, unlock string) {
+	prepare = fmt.Sprintf(`SELECT set_config(name, CASE name WHEN 'lock_timeout' THEN '%d' ELSE '0' END, %t)
+		FROM unnest('{lock_timeout, statement_timeout, idle_in_transaction_session_timeout, transaction_timeout}'::text[]) AS name
+		WHERE current_setting(name, true) IS NOT NULL`, lockWait.Milliseconds(), pooled(c))
+	if pooled(c) {
+		return "BEGIN ISOLATION LEVEL READ COMMITTED; " + sessionSettings(c) + "; " + prepare, "ROLLBACK"
+	}
+	return prepare, "SELECT pg_advisory_unlock_all()"
+}
+
 func (d *destination) Lock(ctx context.Context) (connector.Lock, error) {
 	return d.db.hold(ctx, func(ctx context.Context, c *pgconn.PgConn) error {
-		return advise(ctx, c, "pg_advisory_lock", runnerLock, d.from)
+		return d.advise(ctx, c, "pg_"+lockFunction(c), runnerLock)
 	})
 }
 
@@ -48,7 +74,7 @@ func (d *destination) Lock(ctx context.Context) (connector.Lock, error) {
 func (d *destination) Post(ctx context.Context, name string) (connector.Lock, error) {
 	return d.db.hold(ctx, func(ctx context.Context, c *pgconn.PgConn) error {
 		// A standby asks every second, and a wait that times out is an error in the server's log.
-		try, started := fmt.Sprintf("SELECT WHERE pg_try_advisory_lock(%d::int8)", xxh3.HashString("deltasync.post."+name)>>1), time.Now()
+		try, started := fmt.Sprintf("SELECT WHERE pg_try_%s(%d::int8)", lockFunction(c), xxh3.HashString("deltasync.post."+name)>>1), time.Now()
 		return poll(ctx, func() (bool, error) {
 			results, err := c.Exec(ctx, try).ReadAll()
 			taken := err == nil && len(results[0].Rows) > 0
@@ -94,7 +120,8 @@ func (l *lock) take(ctx context.Context) (err error) {
 	}
 	// An earlier connection of ours may still hold the lock.
 	if err = l.db.backends.endAbandoned(ctx, l.conn); err == nil {
-		err = l.conn.Exec(ctx, fmt.Sprintf("SET lock_timeout = %d; SET statement_timeout = 0", lockWait.Milliseconds())).Close()
+		prepare, _ := lockStatements(l.conn)
+		err = l.conn.Exec(ctx, prepare).Close()
 	}
 	if err == nil {
 		err = l.acquire(ctx, l.conn)
@@ -135,7 +162,7 @@ func (l *lock) drop() {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), briefWait)
 	defer cancel()
-	if l.conn.Exec(ctx, "SELECT pg_advisory_unlock_all()").Close() != nil {
+	if _, unlock := lockStatements(l.conn); l.conn.Exec(ctx, unlock).Close() != nil {
 		l.db.backends.abandon(l.conn)
 	} else {
 		l.conn = l.db.spare.Swap(l.conn)

@@ -186,15 +186,10 @@ func (p *packer) read(ctx context.Context, c *pgconn.PgConn, s *statement) error
 // readSlices reads a heap as one pack for each slice of its pages. It needs a
 // snapshot: an update moves a row to another page, where it would be read twice
 // or not at all.
-func (p *packer) readSlices(ctx context.Context, c *pgconn.PgConn, s *statement, oid uint32) error {
-	// Naming the table locks it against a rewrite before its size is taken.
-	size := c.ExecParams(ctx, fmt.Sprintf("SELECT pg_relation_size(%d::oid) / current_setting('block_size')::int8, (SELECT 1 FROM %s LIMIT 0)",
-		oid, p.from), nil, nil, nil, allBinary).Read()
+func (p *packer) readSlices(ctx context.Context, c *pgconn.PgConn, s *statement) error {
+	size := c.ExecParams(ctx, "SELECT pg_relation_size($1::regclass) / current_setting('block_size')::int8", [][]byte{[]byte(p.from)}, nil, nil, allBinary).Read()
 	if size.Err != nil {
 		return size.Err
-	}
-	if size.Rows[0][0] == nil {
-		return fmt.Errorf("%s was dropped and created again during the run; run the job again", p.from)
 	}
 	var parts []*statement
 	for page, pages := uint64(0), be.Uint64(size.Rows[0][0]); page < pages; page += slicePages {

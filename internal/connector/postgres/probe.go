@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 
 	"deltasync/internal/connector"
 	"deltasync/internal/table"
@@ -29,7 +30,8 @@ func (d *destination) Probe(ctx context.Context, keys connector.Keys, scope []co
 	if access.seeks {
 		query, methods = d.seekingProbe, seekOnly
 	}
-	return found, d.db.snapshot(ctx, slices.Concat(d.settings, methods), func(c *pgx.Conn) error {
+	t := reading{columns: slices.Concat(keys.Columns, scoped(scope).compared), settings: methods}
+	return found, d.transact(ctx, t, func(c *pgconn.PgConn) error {
 		for _, groups := range list.batches() {
 			s := scoped(scope)
 			if err := readPositions(ctx, c, query(s, groups, access), s, 1, func(row table.Row) { found[row[0].Int] = true }); err != nil {
@@ -68,7 +70,11 @@ func (d *destination) Twins(ctx context.Context, keys connector.Keys) ([]int, er
 	if err != nil || len(first) < 2 {
 		return first, err
 	}
-	return first, d.db.snapshot(ctx, []string{list.workMemory()}, func(c *pgx.Conn) error {
+	return first, d.db.lend(ctx, func(conn *pgx.Conn) error {
+		c := conn.PgConn()
+		if _, err := begin(ctx, c, readCommitted, "SET LOCAL "+list.workMemory()); err != nil {
+			return err
+		}
 		for _, groups := range list.batches() {
 			s := &statement{}
 			query := joinEach(groups, " UNION ALL ", func(g *keyGroup) string { return g.twins(s) })
@@ -95,10 +101,10 @@ func (g *keyGroup) twins(s *statement) string {
 var positionColumn = table.Column{Type: table.Type{Native: "integer"}}
 
 // readPositions runs a query whose columns are positions in a list of keys.
-func readPositions(ctx context.Context, c *pgx.Conn, query string, s *statement, columns int, each func(table.Row)) error {
+func readPositions(ctx context.Context, c *pgconn.PgConn, query string, s *statement, columns int, each func(table.Row)) error {
 	reader := newRowReader(slices.Repeat([]table.Column{positionColumn}, columns), func(row table.Row) error {
 		each(row)
 		return nil
 	})
-	return reader.stream(ctx, c.PgConn(), query, s.parameters)
+	return reader.stream(ctx, c, query, s.parameters)
 }

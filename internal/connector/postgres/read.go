@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"deltasync/internal/connector"
@@ -25,12 +24,12 @@ func (r *relation) narrow(s *statement) *statement {
 }
 
 // one returns a copy of the row of a query that has at most one.
-func (r *relation) one(ctx context.Context, settings []string, columns []table.Column, query string, parameters [][]byte) (only table.Row, err error) {
+func (r *relation) one(ctx context.Context, t reading, columns []table.Column, query string, parameters [][]byte) (only table.Row, err error) {
 	reader := newRowReader(columns, func(row table.Row) error {
 		only = row.Clone()
 		return nil
 	})
-	err = r.db.snapshot(ctx, settings, func(c *pgx.Conn) error { return reader.stream(ctx, c.PgConn(), query, parameters) })
+	err = r.transact(ctx, t, func(c *pgconn.PgConn) error { return reader.stream(ctx, c, query, parameters) })
 	return only, err
 }
 
@@ -42,37 +41,34 @@ func (r *relation) read(ctx context.Context, s *statement, selection connector.S
 	}
 	reader := newRowReader(selection.Columns, each)
 	query := "SELECT " + joinEach(selection.Columns, ", ", reference) + " FROM " + r.from
+	t := reading{columns: slices.Concat(selection.Columns, s.compared)}
 	if selection.Match != nil {
-		return r.readMatches(ctx, query, s, *selection.Match, reader)
+		return r.readMatches(ctx, t, query, s, *selection.Match, reader)
 	}
-	packed := selection.KeysOnly && packable(selection.Columns)
-	if packed && len(s.conditions) == 0 && r.walkable(selection.Columns) {
-		return r.walk(ctx, selection.Columns, each)
-	}
-	return r.db.snapshot(ctx, r.settings, func(conn *pgx.Conn) error {
-		c := conn.PgConn()
-		if packed {
-			switch p := newPacker(r.from, selection.Columns, reader); {
-			case selection.Span != nil || len(r.spans) > 0:
-				return p.read(ctx, c, s)
-			case r.sliceable:
-				return p.readSlices(ctx, c, s, r.oid)
-			case r.stored && r.shape.Rows < int64(p.most):
-				return p.read(ctx, c, s)
-			}
+	work := func(c *pgconn.PgConn) error { return reader.stream(ctx, c, query+s.where(), s.parameters) }
+	if selection.KeysOnly && packable(selection.Columns) {
+		p := newPacker(r.from, selection.Columns, reader)
+		switch ranged := selection.Span != nil || len(r.spans) > 0; {
+		case len(s.conditions) == 0 && r.walkable(selection.Columns):
+			return r.walk(ctx, selection.Columns, each)
+		case !ranged && r.sliceable:
+			t.start, work = r.oneSnapshot(), func(c *pgconn.PgConn) error { return p.readSlices(ctx, c, s) }
+		case ranged || r.stored && r.shape.Rows < int64(p.most):
+			work = func(c *pgconn.PgConn) error { return p.read(ctx, c, s) }
 		}
-		return reader.stream(ctx, c, query+s.where(), s.parameters)
-	})
+	}
+	return r.transact(ctx, t, work)
 }
 
 // readMatches reads each row once, as no row belongs to two groups of keys.
-func (r *relation) readMatches(ctx context.Context, query string, s *statement, keys connector.Keys, reader *rowReader) error {
+func (r *relation) readMatches(ctx context.Context, t reading, query string, s *statement, keys connector.Keys, reader *rowReader) error {
 	list, err := groupKeys(keys)
 	if err != nil || len(list.groups) == 0 {
 		return err
 	}
-	return r.db.snapshot(ctx, []string{list.workMemory()}, func(c *pgx.Conn) error {
-		access, err := r.accessToMatches(ctx, c.PgConn(), s, keys)
+	t.columns, t.settings = append(t.columns, keys.Columns...), []string{list.workMemory()}
+	return r.transact(ctx, t, func(c *pgconn.PgConn) error {
+		access, err := r.accessToMatches(ctx, c, s, keys)
 		if err != nil {
 			return err
 		}
@@ -83,7 +79,7 @@ func (r *relation) readMatches(ctx context.Context, query string, s *statement, 
 		for _, groups := range batches {
 			part := s.and()
 			part.conditions = append(part.conditions, matchCondition(part, groups, access))
-			if err := reader.stream(ctx, c.PgConn(), query+part.where(), part.parameters); err != nil {
+			if err := reader.stream(ctx, c, query+part.where(), part.parameters); err != nil {
 				return err
 			}
 		}

@@ -19,17 +19,24 @@ import (
 	"deltasync/internal/connector/stall"
 )
 
-// sessionSettings make text forms exact and portable, and let the server notice
-// a runner whose machine is gone. The time zone stays as it is, because users'
-// filters and column defaults depend on it. With little work_mem the bitmap of
-// a range's scattered rows degrades to whole pages.
-const sessionSettings = `SELECT count(set_config(name, wanted, false)) FROM (VALUES
+// sessionSettings is the statement that overrides the defaults which a run depends
+// on: for the session, or behind a pooler for the transaction.
+//
+// They make text forms exact and portable, reads complete and commits durable, and
+// let the server notice a runner whose machine is gone. The time zone stays as it
+// is, because users' filters and column defaults depend on it. With little work_mem
+// the bitmap of a range's scattered rows degrades to whole pages.
+func sessionSettings(c *pgconn.PgConn) string {
+	return fmt.Sprintf(`SELECT count(set_config(name, wanted, pg_backend_pid() <> %d)) FROM (VALUES
 	('DateStyle', 'ISO'), ('IntervalStyle', 'postgres'), ('extra_float_digits', '3'), ('bytea_output', 'hex'),
 	('xmloption', 'content'), ('array_nulls', 'on'), ('standard_conforming_strings', 'on'), ('jit', 'off'),
+	('quote_all_identifiers', 'off'), ('row_security', 'on'), ('gin_fuzzy_search_limit', '0'), ('exit_on_error', 'off'),
+	('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'local')),
 	('default_transaction_isolation', 'read committed'), ('idle_session_timeout', '0'),
 	('tcp_keepalives_idle', '30'), ('tcp_keepalives_interval', '10'), ('tcp_keepalives_count', '3'),
 	('work_mem', greatest(pg_size_bytes(current_setting('work_mem')) / 1024, 32768)::text)
-	) AS s (name, wanted)`
+	) AS s (name, wanted)`, c.PID())
+}
 
 // backendIdentity tells a server process from a later one with the same pid.
 const backendIdentity = "pid || ' ' || extract(epoch FROM backend_start)"
@@ -71,19 +78,16 @@ func (db *database) prepare(config *pgconn.Config) {
 // startSession returns the identity of the backend, which is empty behind a
 // pooler: there the process may go on to serve somebody else.
 func startSession(ctx context.Context, c *pgconn.PgConn) (string, error) {
-	results, err := c.Exec(ctx, sessionSettings+"; SELECT "+backendIdentity+
+	results, err := c.Exec(ctx, sessionSettings(c)+"; SELECT "+backendIdentity+
 		" FROM pg_stat_get_activity(pg_backend_pid()) WHERE pid::text = '"+strconv.FormatUint(uint64(c.PID()), 10)+"'").ReadAll()
-	if err != nil {
+	if err != nil || len(results[1].Rows) == 0 {
 		return "", err
 	}
 	// This ends a killed runner's query, but not every server's system allows it.
 	if err := c.Exec(ctx, "SET client_connection_check_interval = '1s'").Close(); c.IsClosed() {
 		return "", err
 	}
-	if rows := results[1].Rows; len(rows) > 0 {
-		return string(rows[0][0]), nil
-	}
-	return "", nil
+	return string(results[1].Rows[0][0]), nil
 }
 
 // stalled asks the server, over a new connection, about a silent backend. One

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 
 	"deltasync/internal/connector"
 	"deltasync/internal/table"
@@ -16,7 +17,7 @@ import (
 type source struct{ relation }
 
 func (db *database) Source(ctx context.Context, from connector.From) (connector.Source, error) {
-	s := &source{relation{db: db}}
+	s := &source{db.newRelation()}
 	if strings.TrimSpace(from.Where) != "" {
 		s.filters = []string{enclose(from.Where)}
 	}
@@ -49,16 +50,34 @@ func (s *source) describeTable(ctx context.Context, c *pgx.Conn, name string) er
 		return invalid("table %s does not exist in %s; %s", name, s.db.Address(), remedy)
 	}
 	s.from, s.shape.Name = at.String(), at.String()
-	return s.describe(ctx, c, at)
+	if err := s.describe(ctx, c, at); err != nil {
+		return err
+	}
+	required, err := selectStrings(ctx, c, neverNullQuery, s.oid)
+	for i := range s.shape.Columns {
+		column := &s.shape.Columns[i]
+		column.NotNull = column.NotNull && slices.Contains(required, column.Name)
+	}
+	return err
 }
+
+// neverNullQuery names the columns in which no read of a table can find a NULL.
+// NOT NULL does not promise that on a domain or a foreign table, in an inheritance
+// child that has dropped it, or while it is NOT VALID.
+const neverNullQuery = `WITH RECURSIVE tree (oid) AS (SELECT $1::oid UNION SELECT inhrelid FROM pg_inherits JOIN tree ON inhparent = tree.oid)
+	SELECT attname FROM tree JOIN pg_class USING (oid) JOIN pg_attribute ON attrelid = tree.oid AND attnum > 0
+	GROUP BY attname HAVING bool_and(attnotnull AND relkind <> 'f' AND NOT EXISTS (
+		SELECT FROM pg_constraint WHERE conrelid = attrelid AND contype = 'n' AND conkey = ARRAY[attnum] AND NOT convalidated))`
 
 func (s *source) describeQuery(ctx context.Context, c *pgx.Conn, query string) (err error) {
 	s.from = enclose(withoutSemicolon(query)) + " AS source"
-	if s.shape.Columns, err = s.db.server.describeResult(ctx, c, "SELECT * FROM "+s.from); err != nil {
+	var definitions []columnDefinition
+	if s.shape.Columns, definitions, err = s.db.server.describeResult(ctx, c, "SELECT * FROM "+s.from); err != nil {
 		return err
 	}
 	seen := map[string]bool{}
-	for _, column := range s.shape.Columns {
+	for i, column := range s.shape.Columns {
+		s.define(column, definitions[i])
 		if seen[column.Name] {
 			return invalid("the query has two columns named %s; rename one with AS", quote(column.Name))
 		}
@@ -105,10 +124,11 @@ func (s *source) Expression(ctx context.Context, sql string) (table.Column, erro
 	var column table.Column
 	err := s.db.use(ctx, func(c *pgx.Conn) error {
 		// WHERE turns away aggregates and set-returning functions, which would change the rows.
-		columns, err := s.db.server.describeResult(ctx, c, fmt.Sprintf("SELECT %s FROM %s WHERE %[1]s IS NULL", enclose(sql), s.from))
+		columns, definitions, err := s.db.server.describeResult(ctx, c, fmt.Sprintf("SELECT %s FROM %s WHERE %[1]s IS NULL", enclose(sql), s.from))
 		if err == nil {
 			column = columns[0]
 			column.Name, column.SQL = "", sql
+			s.define(column, definitions[0])
 		}
 		return err
 	})
@@ -133,7 +153,7 @@ func (s *source) Highest(ctx context.Context, column table.Column) (table.Value,
 		// Not every type has max, which can use an index wherever that puts its NULLs.
 		query = "SELECT max(" + reference(column) + ") FROM " + s.from + rows.where()
 	}
-	row, err := s.one(ctx, nil, []table.Column{column}, query, nil)
+	row, err := s.one(ctx, reading{columns: []table.Column{column}}, []table.Column{column}, query, nil)
 	if row == nil || err != nil {
 		return table.Value{}, false, s.withGrant(err)
 	}
@@ -167,6 +187,8 @@ func (s *source) Bounds(ctx context.Context, column table.Column, rows int64) ([
 		bounds = append(bounds, row[0].Clone())
 		return nil
 	})
-	err := s.db.snapshot(ctx, nil, func(c *pgx.Conn) error { return reader.stream(ctx, c.PgConn(), query, values.parameters) })
+	err := s.transact(ctx, reading{columns: append(values.compared, column)}, func(c *pgconn.PgConn) error {
+		return reader.stream(ctx, c, query, values.parameters)
+	})
 	return bounds, err
 }

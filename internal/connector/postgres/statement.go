@@ -2,13 +2,11 @@ package postgres
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/jackc/pgx/v5/pgconn"
-	"github.com/jackc/pgx/v5/pgtype"
 
 	"deltasync/internal/connector"
 	"deltasync/internal/table"
@@ -22,11 +20,13 @@ var allBinary = []int16{binaryFormat}
 type statement struct {
 	conditions []string
 	parameters [][]byte
+	// compared are the columns that the parameters are compared with.
+	compared []table.Column
 }
 
 // and returns a copy with more conditions, to which parameters can be added.
 func (s *statement) and(conditions ...string) *statement {
-	return &statement{slices.Concat(s.conditions, conditions), slices.Clip(s.parameters)}
+	return &statement{slices.Concat(s.conditions, conditions), slices.Clip(s.parameters), slices.Clip(s.compared)}
 }
 
 func (s *statement) where() string {
@@ -50,7 +50,7 @@ func (s *statement) compare(column table.Column, symbol string, v table.Value) {
 		value := c.appendField(nil, &v)[4:] // without its length
 		condition = operand(column) + c.operator(symbol) + s.bind(value, c.cast) + c.parse
 	}
-	s.conditions = append(s.conditions, condition)
+	s.conditions, s.compared = append(s.conditions, condition), append(s.compared, column)
 }
 
 // isNull and isNotNull avoid IS NULL for a type that may be composite, where
@@ -130,7 +130,7 @@ func (r *rowReader) stream(ctx context.Context, c *pgconn.PgConn, sql string, pa
 	query, cancel := context.WithCancel(ctx)
 	defer cancel()
 	result := c.ExecParams(query, sql, parameters, nil, allBinary, formats)
-	err := r.checkTypes(result.FieldDescriptions())
+	var err error
 	for err == nil && result.NextRow() {
 		for i, field := range result.Values() {
 			r.codecs[i].decode(&r.row[i], field, &r.scratch)
@@ -144,21 +144,4 @@ func (r *rowReader) stream(ctx context.Context, c *pgconn.PgConn, sql string, pa
 	}
 	_, err = result.Close()
 	return err
-}
-
-// checkTypes keeps a column that was altered during the run from being misread.
-func (r *rowReader) checkTypes(fields []pgconn.FieldDescription) error {
-	for i, field := range fields {
-		if err := r.codecs[i].checkType(field.DataTypeOID); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (c *codec) checkType(oid uint32) error {
-	if c.parse != "" || oid == c.oid || c.oid == textOID && oid == pgtype.VarcharOID {
-		return nil
-	}
-	return errors.New("a column's type was changed during the run; run the job again")
 }

@@ -21,15 +21,22 @@ type tx struct {
 }
 
 func (d *destination) Begin(ctx context.Context, write bool) (connector.Tx, error) {
+	if write && d.db.server.readOnly {
+		return nil, invalid("default_transaction_read_only is on in %s; a DBA can run: ALTER ROLE %s IN DATABASE %s SET default_transaction_read_only = off",
+			d.db.Address(), quote(d.db.server.login), quote(d.db.server.name))
+	}
 	conn, err := d.db.acquire(ctx)
 	if err != nil {
 		return nil, err
 	}
-	t, begin := &tx{d, conn}, "BEGIN ISOLATION LEVEL READ COMMITTED"
-	if !write {
-		begin += " READ ONLY"
+	t, start := &tx{into: d, conn: conn}, readCommitted
+	if write {
+		start = "BEGIN ISOLATION LEVEL READ COMMITTED"
 	}
-	if _, err := t.Exec(ctx, begin); err != nil {
+	if err := t.use(ctx, func(c *pgconn.PgConn) error {
+		_, err := begin(ctx, c, start)
+		return err
+	}); err != nil {
 		t.Rollback()
 		return nil, err
 	}
@@ -46,6 +53,10 @@ func (t *tx) use(ctx context.Context, work func(*pgconn.PgConn) error) error {
 
 func (t *tx) Insert(ctx context.Context, load connector.Load) error {
 	return t.use(ctx, func(c *pgconn.PgConn) error {
+		g := t.into.guard(load.Columns)
+		if err := g.check(c.Exec(ctx, g.query()).ReadAll()); err != nil {
+			return err
+		}
 		err := t.into.copyAll(ctx, c, load)
 		if err == nil {
 			err = c.Exec(ctx, "SET CONSTRAINTS ALL IMMEDIATE").Close()
@@ -59,7 +70,7 @@ func (t *tx) Fence(ctx context.Context, exclusive bool) error {
 	if exclusive {
 		function = "pg_advisory_xact_lock"
 	}
-	return t.use(ctx, func(c *pgconn.PgConn) error { return advise(ctx, c, function, fenceLock, t.into.from) })
+	return t.use(ctx, func(c *pgconn.PgConn) error { return t.into.advise(ctx, c, function, fenceLock) })
 }
 
 func (t *tx) LockSchema(ctx context.Context) error {

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"golang.org/x/sync/errgroup"
 
@@ -50,7 +49,7 @@ func (r *relation) walk(ctx context.Context, columns []table.Column, each func(t
 			s, p := &statement{}, newPacker(r.from, columns, newRowReader(columns, untilStopped))
 			s.keepSpan(&half)
 			p.turn = &turn
-			return r.db.snapshot(groupCtx, r.settings, func(c *pgx.Conn) error { return p.walk(groupCtx, c.PgConn(), s) })
+			return r.transact(groupCtx, reading{columns: columns}, func(c *pgconn.PgConn) error { return p.walk(groupCtx, c, s) })
 		})
 	}
 	err = group.Wait()
@@ -69,7 +68,7 @@ func (r *relation) middle(ctx context.Context, columns []table.Column) (middle t
 	})
 	query := fmt.Sprintf("SELECT percentile_disc(0.5) WITHIN GROUP (ORDER BY %s) FROM %s%s",
 		reference(columns[0]), r.from, sample(sampledPages/float64(r.pages)))
-	err = r.db.snapshot(ctx, nil, func(c *pgx.Conn) error { return reader.stream(ctx, c.PgConn(), query, nil) })
+	err = r.transact(ctx, reading{columns: columns}, func(c *pgconn.PgConn) error { return reader.stream(ctx, c, query, nil) })
 	return middle, err
 }
 

@@ -2,6 +2,7 @@ package sqlite
 
 import (
 	"context"
+	"os"
 	"time"
 
 	"modernc.org/libc"
@@ -26,18 +27,17 @@ type conn struct {
 	tls  *libc.TLS
 	db   uintptr
 	path string
+	// file is the one that was at the path when the connection opened it.
+	file os.FileInfo
 	// room carries bytes into the library, which must not see Go's memory.
 	room     uintptr
 	roomSize int
 }
 
 // connect opens a file for writing, or for reading if that is all it allows.
-func connect(path string, create bool) (*conn, error) {
+func connect(path string) (*conn, error) {
 	c := &conn{tls: libc.NewTLS(), path: path}
 	flags := int32(lib.SQLITE_OPEN_READWRITE | lib.SQLITE_OPEN_NOMUTEX | lib.SQLITE_OPEN_EXRESCODE)
-	if create {
-		flags |= lib.SQLITE_OPEN_CREATE
-	}
 	name, err := c.hand([]byte(path))
 	if err == nil {
 		out := c.tls.Alloc(slot)

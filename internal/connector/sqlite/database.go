@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 	"sync"
+	"time"
 
 	"deltasync/internal/connector"
 	"deltasync/internal/table"
@@ -18,6 +19,7 @@ type database struct {
 
 	mu     sync.Mutex
 	idle   []*conn
+	expiry *time.Timer
 	closed bool
 }
 
@@ -33,17 +35,8 @@ func Open(ctx context.Context, url string, options connector.Options) (connector
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 		return nil, invalid("%s is not a file; name the database file itself", path)
 	}
-	if !options.Create && missing(path) {
-		return nil, invalid("%s: %w; check the path", path, os.ErrNotExist)
-	}
 	d := &database{path: path, create: options.Create, turns: joinTurns(path)}
-	err = d.read(ctx, func(c *conn) error {
-		mode, err := c.value(ctx, "SELECT journal_mode FROM pragma_journal_mode")
-		if err == nil {
-			d.turns.wal.Store(string(mode.Bytes) == "wal")
-		}
-		return err
-	})
+	err = d.describe(ctx, func(*conn) error { return nil })
 	if err != nil {
 		return nil, errors.Join(err, d.Close())
 	}
@@ -69,42 +62,79 @@ func (d *database) Close() error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if !d.closed {
-		for _, c := range d.idle {
-			c.close()
-		}
-		d.idle, d.closed = nil, true
+		d.closeIdle()
+		d.closed = true
 		leaveTurns(d.path)
 	}
 	return nil
 }
 
-// take returns a connection without waiting for one, so calls may nest. A file
-// that is yet to be made reads as an empty database.
+// closeIdle needs mu to be held.
+func (d *database) closeIdle() {
+	for _, c := range d.idle {
+		c.close()
+	}
+	d.idle = nil
+	if d.expiry != nil {
+		d.expiry.Stop()
+	}
+}
+
+// take returns a connection to the file that is at the path now. It does not wait
+// for one, so calls may nest. A file that is yet to be made reads as empty.
 func (d *database) take(write bool) (*conn, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	switch last := len(d.idle) - 1; {
-	case d.closed:
+	if d.closed {
 		return nil, errors.New(d.path + " is closed")
-	case last >= 0:
+	}
+	if d.create && write {
+		if err := createPrivately(d.path); err != nil {
+			return nil, err
+		}
+	}
+	file, err := os.Stat(d.path)
+	if last := len(d.idle) - 1; last >= 0 && os.SameFile(file, d.idle[last].file) {
 		c := d.idle[last]
 		d.idle = d.idle[:last]
 		return c, nil
-	case d.create && !write && missing(d.path):
-		return connect(inMemory, false)
 	}
-	return connect(d.path, d.create && write)
+	d.closeIdle()
+	switch {
+	case d.create && errors.Is(err, os.ErrNotExist):
+		return connect(inMemory)
+	case errors.Is(err, os.ErrNotExist):
+		return nil, invalid("%s: %w; check the path", d.path, os.ErrNotExist)
+	}
+	c, err := connect(d.path)
+	if err == nil {
+		c.file = file
+	}
+	return c, err
 }
+
+// idleTime is how long unused connections stay open. They keep a WAL file in
+// place, which SQLite would apply to another database that is moved to the path.
+const idleTime = 250 * time.Millisecond
 
 // give keeps a connection for later, if it is known to be in its first state.
 func (d *database) give(c *conn, clean bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if clean && !d.closed && c.path != inMemory {
-		d.idle = append(d.idle, c)
+	if !clean || d.closed || c.path == inMemory {
+		c.close()
 		return
 	}
-	c.close()
+	d.idle = append(d.idle, c)
+	if d.expiry != nil {
+		d.expiry.Reset(idleTime)
+		return
+	}
+	d.expiry = time.AfterFunc(idleTime, func() {
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		d.closeIdle()
+	})
 }
 
 // borrow lends a connection to work, and interrupts it when ctx ends.
@@ -119,6 +149,19 @@ func (d *database) borrow(ctx context.Context, work func(*conn) error) error {
 	err = work(c)
 	clean = err == nil
 	return err
+}
+
+// describe is read for the first use of a table. It also looks at the journal
+// mode, since the file may be another than it was.
+func (d *database) describe(ctx context.Context, work func(*conn) error) error {
+	return d.read(ctx, func(c *conn) error {
+		mode, err := c.value(ctx, "SELECT journal_mode FROM pragma_journal_mode")
+		if err != nil {
+			return err
+		}
+		d.turns.wal.Store(string(mode.Bytes) == "wal")
+		return work(c)
+	})
 }
 
 // read is borrow, at a time when this process's writer is not in the way.

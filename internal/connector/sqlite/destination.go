@@ -16,6 +16,7 @@ type destination struct {
 	name    string
 	shape   *table.Shape
 	dialect dialect
+	guard   guard
 }
 
 func (d *database) Destination(ctx context.Context, into connector.Into) (connector.Destination, error) {
@@ -27,7 +28,7 @@ func (d *database) Destination(ctx context.Context, into connector.Into) (connec
 		return nil, invalid("SQLite has no schemas, so the state cannot live in %q; leave out state_schema", into.StateSchema)
 	}
 	dest := &destination{db: d, name: name, shape: &table.Shape{Name: quote(name)}}
-	if err := d.read(ctx, func(c *conn) error { return dest.describe(ctx, c) }); err != nil {
+	if err := d.describe(ctx, func(c *conn) error { return dest.describe(ctx, c) }); err != nil {
 		return nil, blameJob(err)
 	}
 	return dest, nil
@@ -46,6 +47,10 @@ func (d *destination) describe(ctx context.Context, c *conn) error {
 	default:
 		d.name = e.name
 		if d.shape, err = c.describeTable(ctx, e); err != nil {
+			return err
+		}
+		d.guard = guard{file: c.file, table: e, from: d.shape.Name, shape: d.shape}
+		if d.guard.declared, err = c.declaredTypes(ctx, d.shape.Name); err != nil {
 			return err
 		}
 	}
@@ -78,7 +83,7 @@ func qualified(column table.Column) string { return "t." + quote(column.Name) }
 func (d *destination) Scan(ctx context.Context, columns []table.Column, scope []connector.Constant, _ bool, each func(table.Row) error) error {
 	condition, args := inScope(scope)
 	rows := source{from: d.shape.Name + " t", filter: condition}
-	return d.db.read(ctx, func(c *conn) error {
+	return d.guard.read(ctx, d.db, columns, func(c *conn) error {
 		return c.each(ctx, rows.selecting(terms(columns)), args, func(row table.Row) error { return each(row[:len(columns)]) })
 	})
 }
@@ -104,27 +109,25 @@ func (d *destination) Fetch(ctx context.Context, columns []table.Column, keys co
 	for i, column := range keys.Columns {
 		theirs[i] = qualified(column)
 	}
-	return d.db.read(ctx, func(c *conn) error {
-		return c.scratch(ctx, func() error {
-			s, err := c.stage(ctx, keys)
-			if err != nil {
-				return err
-			}
-			if err := s.index(ctx, c); err != nil {
-				return err
-			}
-			// CROSS JOIN keeps the table in the outer loop, where it is read once.
-			sql := "SELECT " + list + " FROM " + d.shape.Name + " t CROSS JOIN " + keyTable + " k ON " + s.equalTo(theirs) +
-				" WHERE " + condition + " AND " + s.matching(qualified)
-			return c.each(ctx, sql, args, func(row table.Row) error { return each(int(row[0].Int-1), row[1:]) })
-		})
+	return d.guard.read(ctx, d.db, slices.Concat(columns, keys.Columns), func(c *conn) error {
+		s, err := c.stage(ctx, keys)
+		if err != nil {
+			return err
+		}
+		if err := s.index(ctx, c); err != nil {
+			return err
+		}
+		// CROSS JOIN keeps the table in the outer loop, where it is read once.
+		sql := "SELECT " + list + " FROM " + d.shape.Name + " t CROSS JOIN " + keyTable + " k ON " + s.equalTo(theirs) +
+			" WHERE " + condition + " AND " + s.matching(qualified)
+		return c.each(ctx, sql, args, func(row table.Row) error { return each(int(row[0].Int-1), row[1:]) })
 	})
 }
 
 func (d *destination) First(ctx context.Context, columns []table.Column, scope []connector.Constant) (first table.Row, err error) {
 	condition, args := inScope(scope)
 	rows := source{from: d.shape.Name + " t", filter: condition}
-	err = d.db.read(ctx, func(c *conn) error {
+	err = d.guard.read(ctx, d.db, columns, func(c *conn) error {
 		return c.each(ctx, rows.selecting(terms(columns))+" LIMIT 1", args, func(row table.Row) error {
 			first = row[:len(columns)].Clone()
 			return nil

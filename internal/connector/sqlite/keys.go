@@ -106,7 +106,7 @@ func (s *staged) equalTo(terms []string) string {
 
 // twins compares keys in a database of its own, so it waits for nobody.
 func twins(ctx context.Context, keys connector.Keys) ([]int, error) {
-	c, err := connect(inMemory, false)
+	c, err := connect(inMemory)
 	if err != nil {
 		return nil, err
 	}

@@ -69,8 +69,3 @@ func absolute(path string) (string, error) {
 	}
 	return filepath.Join(here, path), nil
 }
-
-func missing(path string) bool {
-	_, err := os.Stat(path)
-	return errors.Is(err, fs.ErrNotExist)
-}

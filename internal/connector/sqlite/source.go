@@ -14,6 +14,7 @@ import (
 type source struct {
 	db    *database
 	shape *table.Shape
+	guard guard
 	// from is a quoted name or a subquery, and filter the user's condition.
 	from, filter string
 	// spans are those of Within.
@@ -25,7 +26,7 @@ func (d *database) Source(ctx context.Context, from connector.From) (connector.S
 	if strings.TrimSpace(from.Where) != "" {
 		s.filter = enclose(from.Where)
 	}
-	err := d.read(ctx, func(c *conn) (err error) {
+	err := d.describe(ctx, func(c *conn) (err error) {
 		if from.Query == "" {
 			err = s.describeNamed(ctx, c, from.Table)
 		} else if s.from, err = c.subquery(ctx, from.Query); err == nil {
@@ -33,6 +34,10 @@ func (d *database) Source(ctx context.Context, from connector.From) (connector.S
 		}
 		if err == nil {
 			_, _, err = c.compile(ctx, s.selecting("1"))
+		}
+		s.guard.file, s.guard.from, s.guard.shape = c.file, s.from, s.shape
+		if err == nil {
+			s.guard.declared, err = c.declaredTypes(ctx, s.from)
 		}
 		return err
 	})
@@ -64,6 +69,7 @@ func (s *source) describeNamed(ctx context.Context, c *conn, written string) err
 	}
 	s.from = quote(e.name)
 	if !e.view {
+		s.guard.table = e
 		s.shape, err = c.describeTable(ctx, e)
 	} else if s.shape, err = c.describeQuery(ctx, s.from); err == nil {
 		s.shape.Name, s.shape.ID = s.from, foldName(e.name)
@@ -124,7 +130,7 @@ func (s *source) narrowing() (conditions []string, args []table.Value) {
 }
 
 func (s *source) Highest(ctx context.Context, column table.Column) (highest table.Value, exact bool, err error) {
-	err = s.db.read(ctx, func(c *conn) (err error) {
+	err = s.guard.read(ctx, s.db, []table.Column{column}, func(c *conn) (err error) {
 		highest, err = c.value(ctx, s.selecting(term(column), term(column)+" IS NOT NULL")+" ORDER BY 1 DESC LIMIT 1")
 		return err
 	})
@@ -141,7 +147,7 @@ func (s *source) Bounds(ctx context.Context, column table.Column, rows int64) ([
 		value = "+" + value
 	}
 	ordered := s.selecting(value, append(conditions, value+" IS NOT NULL")...) + " ORDER BY 1"
-	err := s.db.read(ctx, func(c *conn) error {
+	err := s.guard.read(ctx, s.db, []table.Column{column}, func(c *conn) error {
 		return c.each(ctx, ordered, args, func(row table.Row) error {
 			if seen%max(rows, 1) == 0 {
 				starts = append(starts, row.Clone())
@@ -171,18 +177,15 @@ func (s *source) Read(ctx context.Context, selection connector.Selection, each f
 	sides, bounds := spanConditions(selection.Span)
 	conditions, args = append(conditions, sides...), append(args, bounds...)
 	visit := func(row table.Row) error { return each(row[:len(selection.Columns)]) }
-	return s.db.read(ctx, func(c *conn) error {
-		if selection.Match == nil {
-			return c.each(ctx, s.selecting(terms(selection.Columns), conditions...), args, visit)
-		}
-		return c.scratch(ctx, func() error {
+	return s.guard.read(ctx, s.db, selection.Columns, func(c *conn) error {
+		if selection.Match != nil {
 			keys, err := c.stage(ctx, *selection.Match)
 			if err != nil {
 				return err
 			}
-			sql := s.selecting(terms(selection.Columns), append(conditions, keys.matching(term))...)
-			return c.each(ctx, sql, args, visit)
-		})
+			conditions = append(conditions, keys.matching(term))
+		}
+		return c.each(ctx, s.selecting(terms(selection.Columns), conditions...), args, visit)
 	})
 }
 

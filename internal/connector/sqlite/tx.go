@@ -3,6 +3,7 @@ package sqlite
 import (
 	"context"
 	"errors"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -64,11 +65,13 @@ func (t *tx) hold(ctx context.Context) error {
 		return err
 	}
 	t.held = c
-	if err := c.exec(ctx, writerCache+"; BEGIN IMMEDIATE"); err != nil {
-		t.Rollback()
-		return err
+	if err = t.dest.guard.checkFile(c); err == nil {
+		err = c.exec(ctx, writerCache+"; BEGIN IMMEDIATE")
 	}
-	return nil
+	if err != nil {
+		t.Rollback()
+	}
+	return err
 }
 
 // Fence needs no lock of its own, as the write lock shuts out every other writer.
@@ -107,6 +110,9 @@ var conflictClause = regexp.MustCompile(`(?i)\bCONFLICT\b`)
 
 func (t *tx) Insert(ctx context.Context, load connector.Load) error {
 	return t.run(ctx, func(c *conn) error {
+		if err := t.dest.guard.check(ctx, c, load.Columns); err != nil {
+			return err
+		}
 		insert, err := t.insertInto(ctx, c, load.Columns)
 		if err != nil {
 			return err
@@ -194,6 +200,9 @@ func (t *tx) Commit(ctx context.Context) error {
 		return nil
 	}
 	return t.run(ctx, func(c *conn) error {
+		if now, _ := os.Stat(c.path); !os.SameFile(now, c.file) {
+			return connector.Changed(c.path)
+		}
 		err := c.exec(ctx, "COMMIT")
 		// Failing to tidy up after a commit costs only the connection.
 		t.reusable = err == nil && c.exec(ctx, readerCache) == nil
