@@ -45,7 +45,9 @@ func TestAReplacedFileIsUsedAndAMissingOneFails(t *testing.T) {
 	must(err)
 	highest, _, err := after.Highest(t.Context(), after.Shape().Columns[0])
 	must(err)
-	same(t, []int64{highest.Int}, 2)
+	if highest.Int != 2 {
+		t.Errorf("the next run read %v from the old file", highest)
+	}
 
 	into, err = db.Destination(t.Context(), connector.Into{Table: "a"})
 	must(err)
