@@ -62,6 +62,8 @@ type Lookup struct {
 	claims  claims
 	// loaded never changes after Load, so it needs no lock.
 	loaded generation
+	// doubted says that keys may have left the destination since they were learnt.
+	doubted bool
 
 	mu sync.RWMutex
 	// added holds the keys of committed claims, and foreign those that Recheck
@@ -132,6 +134,10 @@ func (l *Lookup) newGeneration(cacheBudget, filterBudget int64) generation {
 // Close stops the background work of the recent answers.
 func (l *Lookup) Close() { l.recent.cache.Close() }
 
+// Doubt says that the destination may have lost keys. From then on only a probe
+// makes a key Present, while a New one still needs none. No other call may be at work.
+func (l *Lookup) Doubt() { l.doubted = true }
+
 // Loaded returns how many keys Load read, and whether the cache holds them all.
 func (l *Lookup) Loaded() (keys int64, complete bool) { return l.loaded.count, !l.loaded.overflowed }
 
@@ -149,6 +155,9 @@ func (l *Lookup) Size() (bytes int64) {
 // goroutine. It is the fast way to drop most keys, and fastest for keys in the
 // order that Scan gave them. False settles nothing.
 func (l *Lookup) Cached() func(key []byte) bool {
+	if l.doubted {
+		return func([]byte) bool { return false }
+	}
 	var rest []byte
 	return func(key []byte) bool {
 		if bits, low := l.loaded.cache.bitmapOf(key, false); bits != nil {
@@ -177,7 +186,7 @@ func (l *Lookup) Find(ctx context.Context, keys *Keys) (Answer, error) {
 	answer := Answer{Verdicts: make([]Verdict, keys.Len())}
 	var unsure []int
 	for _, i := range l.consult(keys, &answer) {
-		if l.recent.has(keys.At(i)) {
+		if !l.doubted && l.recent.has(keys.At(i)) {
 			answer.RecentHits++
 		} else {
 			unsure = append(unsure, i)
@@ -212,12 +221,15 @@ func (l *Lookup) consult(keys *Keys, answer *Answer) (open []int) {
 		key := keys.At(i)
 		if l.loaded.cache.has(key) || l.foreign.cache.has(key) {
 			answer.Verdicts[i] = Present
-			answer.CacheHits++
-			continue
-		}
-		if l.added.cache.has(key) {
+		} else if l.added.cache.has(key) {
 			answer.Verdicts[i] = Repeat
-			answer.CacheHits++
+		}
+		if answer.Verdicts[i] != New {
+			if l.doubted {
+				open = append(open, i)
+			} else {
+				answer.CacheHits++
+			}
 			continue
 		}
 		switch folded, known := l.fold(&room, key); {

@@ -52,7 +52,7 @@ type unfitRow struct {
 func (p *pass) newBatch() *batch {
 	width := len(p.pairs.to)
 	b := &batch{
-		pass: p, converter: p.pairs.converter(), known: p.known(),
+		pass: p, converter: p.pairs.converter(), known: p.lookup.Cached(),
 		rows: table.NewBuffer(width, p.bufferLimit()), unfit: table.NewBuffer(width, smallestRange),
 	}
 	if p.job.Mode == Versions {

@@ -1,6 +1,7 @@
 package sync
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"slices"
@@ -17,6 +18,9 @@ import (
 type census struct {
 	// destination adds the destination's rows to the source's, unless noSource.
 	destination, noSource bool
+	// source, if set, is read in place of the session's, and match narrows it.
+	source connector.Source
+	match  *connector.Keys
 	// values also hashes the columns outside the key.
 	values bool
 	each   func(*keyCount) error
@@ -68,7 +72,8 @@ func (s *session) countSource(ctx context.Context, c *census) error {
 	}
 	pairs := s.pairs.existing(c.values)
 	converter := pairs.converter()
-	return s.read(ctx, connector.Selection{Columns: pairs.from, KeysOnly: !c.values}, func(row table.Row) error {
+	read := s.withReferences(s.paced(cmp.Or(c.source, s.source)))
+	return read(ctx, connector.Selection{Columns: pairs.from, Match: c.match, KeysOnly: !c.values}, func(row table.Row) error {
 		if why := converter.convertKey(row); why != nil {
 			if c.unfit++; c.unfit <= mostSamples {
 				c.unfitSamples = append(c.unfitSamples, pairs.label(row))

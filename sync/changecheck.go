@@ -80,7 +80,7 @@ func (j Job) checkFeedSettings(m *mistakes) {
 			refuse(setting, "under mode: versions, since a row's former values would be looked up in today's reference")
 		}
 	}
-	if j.Mode == Versions && j.Duplicates != FailOnDuplicates || j.Mode != Versions && j.Duplicates != KeepFirst {
+	if j.Duplicates != "" && j.Duplicates != j.Mode.plainDuplicates() {
 		refuse("duplicates: "+string(j.Duplicates), "which cannot tell a second row from a change of the first")
 	}
 }

@@ -106,6 +106,11 @@ func (d *delivery) attempt(ctx context.Context, claim *lookup.Claim) (done bool,
 	} else if chosen, err = d.pickVersions(ctx, claim, &c); err != nil {
 		return false, err
 	}
+	if d.files != nil {
+		if err := d.checkSkipped(ctx, c.skipped+c.duplicates > 0); err != nil {
+			return false, err
+		}
+	}
 	chosen.rejected = slices.Concat(d.rejected, chosen.rejected)
 	if err := d.checkRejected(chosen.rejected); err != nil {
 		return false, err
@@ -140,16 +145,8 @@ func (d *delivery) pickNew(claim *lookup.Claim, c *counts) choice {
 	c.note(claim.Answer)
 	chosen := choice{picks: make([]int, 0, len(d.live)), learn: claim.Commit}
 	for n, verdict := range claim.Verdicts {
-		switch key := d.keys.At(n); {
-		case verdict == lookup.New:
+		if !d.drops(d.keys.At(n), verdict, c) {
 			chosen.picks = append(chosen.picks, d.live[n])
-		case !d.drops(key, verdict, c):
-			c.duplicates++
-			why := refusal{reason: errDuplicate}
-			if verdict == lookup.Present {
-				why.reason = errMaybeDuplicate
-			}
-			chosen.rejected = append(chosen.rejected, rejection{why, d.batch.rows, d.live[n]})
 		}
 	}
 	return chosen

@@ -1,6 +1,7 @@
 package sync
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -21,6 +22,8 @@ type columnRecord struct {
 	Columns []storedColumn `json:"columns"`
 	// Grown says that a column has joined the pairs since the table's first run.
 	Grown bool `json:"grown,omitempty"`
+	// Keys is set for a source that numbers its keys.
+	Keys *keyMark `json:"keys,omitempty"`
 	// Unpaired are the columns that the run left out.
 	Unpaired Unpaired `json:"unpaired,omitzero"`
 }
@@ -68,7 +71,7 @@ func (s *session) sourceDigest() string {
 
 // fingerprint covers what a plan copies, and what its bounds mean.
 func (s *session) fingerprint() string {
-	parts := []string{s.contents(), string(s.job.Duplicates), fmt.Sprint(s.job.Chunk.Rows), s.job.Changes.Cursor, string(s.job.Changes.Feed)}
+	parts := []string{s.contents(), string(cmp.Or(s.job.Duplicates, s.job.Mode.plainDuplicates())), fmt.Sprint(s.job.Chunk.Rows), s.job.Changes.Cursor, string(s.job.Changes.Feed)}
 	if s.chunk != nil {
 		parts = append(parts, s.chunk.Name, s.chunk.Type.Native, s.chunk.Collation, fmt.Sprint(s.chunk.NotNull))
 	}
@@ -99,7 +102,7 @@ func (s *session) grownSince(last *state.Run) bool {
 }
 
 func (s *session) recordColumns(grown bool) (string, error) {
-	record := columnRecord{Source: s.sourceDigest(), Grown: grown, Unpaired: s.pairs.unpaired}
+	record := columnRecord{Source: s.sourceDigest(), Grown: grown, Keys: s.keyMark, Unpaired: s.pairs.unpaired}
 	for i, to := range s.pairs.to {
 		stored := storedColumn{Name: to.Name, Type: to.Type.Native, Size: sizeOf(to.Type)}
 		if !s.pairs.fills[i].mapped {

@@ -16,11 +16,12 @@ type entry struct {
 	witness []byte
 	// refused and unsettled are the source keys to go back to.
 	refused, unsettled []string
+	rejected           []rejection
 }
 
 func (d *delivery) newEntry(chosen choice) *entry {
 	e := &entry{delivery: d, step: state.Step{Inserted: int64(len(chosen.picks)), Rejected: int64(len(chosen.rejected)), Position: d.to.position}}
-	if d.to.rng == nil {
+	if e.rejected = chosen.rejected; d.to.rng == nil {
 		e.step.Number = d.steps + 1
 	}
 	if len(chosen.picks) > 0 {
@@ -32,7 +33,7 @@ func (d *delivery) newEntry(chosen choice) *entry {
 	e.unsettled = slices.Concat(d.batch.unsettled, chosen.unsettled)
 	for _, r := range chosen.rejected {
 		switch {
-		case errors.Is(r.reason, errDuplicate) || errors.Is(r.reason, errMaybeDuplicate):
+		case errors.Is(r.reason, errDuplicate):
 		case r.rows != d.batch.rows:
 			e.refused = append(e.refused, d.batch.refusals[r.position].sourceKey)
 		case d.job.Mode == Versions && d.batch.stamps[r.position].role >= departed:
@@ -76,6 +77,13 @@ func (e *entry) committed(ctx context.Context) (bool, error) {
 func (e *entry) settle() {
 	if e.to.rng == nil {
 		e.steps = e.step.Number
+	}
+	for _, r := range e.rejected {
+		if r.rows == e.batch.rows {
+			e.rejectedKeys.add(e.batch.keys.At(r.position))
+		} else {
+			e.rejectedKeys.add(e.batch.refusals[r.position].key)
+		}
 	}
 	for _, key := range e.refused {
 		e.refusedNow.Store(key, true)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"sync/atomic"
 
 	"deltasync/internal/connector"
@@ -13,7 +14,14 @@ import (
 )
 
 // fileList is the files that a pass has to read, in name order.
-type fileList struct{ pending []*pendingFile }
+type fileList struct {
+	pending []*pendingFile
+	// recorded says that an earlier run finished a file with the name of one of them.
+	recorded bool
+	// readBefore says that their rows may be updates of stored ones: they are recorded,
+	// or the source is one file that is always written anew.
+	readBefore bool
+}
 
 // idle reports whether every file of the source is skipped.
 func (l *fileList) idle() bool { return l != nil && len(l.pending) == 0 }
@@ -57,7 +65,22 @@ func (p *pass) chooseFiles(ctx context.Context, restart bool) error {
 		p.files.pending = append(p.files.pending, &pendingFile{File: state.File{Name: name, Digest: digests[name]}})
 	}
 	p.tally.summary.Files, p.tally.summary.FilesSkipped = len(digests), len(finished)
-	return p.retry(ctx, func() error { return p.store.ForgetFiles(ctx, stale) })
+	return p.retry(ctx, func() error { return p.reopenFiles(ctx, stale, digests) })
+}
+
+// reopenFiles forgets the stale files that are gone, and of the others all but their names.
+func (p *pass) reopenFiles(ctx context.Context, stale []string, digests map[string]string) error {
+	var gone []string
+	for _, name := range stale {
+		if _, exists := digests[name]; !exists {
+			gone = append(gone, name)
+		} else if err := p.store.SaveFile(ctx, state.File{Name: name}); err != nil {
+			return err
+		}
+	}
+	p.files.recorded = len(gone) < len(stale)
+	p.files.readBefore = p.files.recorded || !strings.ContainsAny(p.job.Source.File, "*?[")
+	return p.store.ForgetFiles(ctx, gone)
 }
 
 // fileBasis covers all but its bytes that decides what a file puts in the table.
@@ -109,7 +132,7 @@ func (p *pass) finishedFiles(ctx context.Context, digests map[string]string) (fi
 
 // release ends one hold on a file, and records it after the last.
 func (p *pass) release(ctx context.Context, file *pendingFile) error {
-	if file.open.Add(-1) > 0 || file.rejected.Load() || p.job.Mode == Versions {
+	if file.open.Add(-1) > 0 || file.rejected.Load() || p.job.Mode == Versions || !p.unsuspected() {
 		return nil
 	}
 	return p.retry(ctx, func() error { return p.store.SaveFile(ctx, file.File) })

@@ -99,7 +99,7 @@ type keyMisses struct {
 }
 
 func (p gatherer) readKeys(ctx context.Context, misses *keyMisses, c *counts) error {
-	converter, known := p.pairs.converter(), p.known()
+	converter, known := p.pairs.converter(), p.lookup.Cached()
 	return p.readRange(ctx, "read keys", connector.Selection{Columns: p.pairs.sourceKey(), KeysOnly: true}, func(row table.Row) error {
 		if !converter.encodeKey(row) {
 			misses.unfit = true
@@ -112,15 +112,6 @@ func (p gatherer) readKeys(ctx context.Context, misses *keyMisses, c *counts) er
 		misses.keys.Add(converter.encoded)
 		return misses.source.Append(row)
 	})
-}
-
-// known returns one reader's test of whether the cache alone settles a key.
-func (p *pass) known() func(key []byte) bool {
-	cached := p.lookup.Cached()
-	if len(p.suspects) == 0 {
-		return cached
-	}
-	return func(key []byte) bool { return cached(key) && !p.suspects[string(key)] }
 }
 
 // pickMisses returns the positions of the keys whose rows must be fetched, and

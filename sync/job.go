@@ -19,8 +19,11 @@ type Job struct {
 	Destinations []Destination
 	// Mode defaults to NewRows.
 	Mode Mode
-	// Duplicates defaults to KeepFirst, or for Versions to FailOnDuplicates.
+	// With no Duplicates, equal rows count as one, and different rows with one key fail
+	// the run. Under NewRows they go to the rejects file instead, if there is one.
 	Duplicates Duplicates
+	// With no MaxDeletes, a run may find half the keys gone, or all of up to 100.
+	MaxDeletes *DeleteLimit
 	Chunk      Chunk
 	// Workers is how many ranges run at once; 0 goes by the CPU count.
 	Workers int

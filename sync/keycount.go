@@ -57,3 +57,8 @@ func (k *keyCount) doubled() bool {
 		return twice
 	})
 }
+
+// conflicts reports whether the source has the key with different values.
+func (k *keyCount) conflicts() bool {
+	return slices.ContainsFunc(k.sourceHashes, func(hash uint64) bool { return hash != k.sourceHashes[0] })
+}

@@ -37,8 +37,10 @@ func (s *session) probe(ctx context.Context, keys *lookup.Keys) (found []bool, e
 		return nil, nil
 	}
 	err = s.retry(ctx, func() error {
-		found, err = s.destination.Probe(ctx, s.pairs.decode(keys), s.pairs.scope)
-		return blame("destination", err)
+		found, err = s.pairs.probeSpellings(keys, func(spelt connector.Keys) ([]bool, error) {
+			return s.destination.Probe(ctx, spelt, s.pairs.scope)
+		})
+		return err
 	})
 	return found, err
 }

@@ -71,6 +71,12 @@ func (p *pass) recall(ctx context.Context) (err error) {
 	if warm != nil && p.kind != state.Sweep && warm.basis == p.fingerprint() && warm.epoch == p.store.Epoch()-1 &&
 		(warm.scanned || !scan) && (warm.latest == nil || !indexed || !warm.latest.Spent()) {
 		p.knowledge, warm.ask = warm, p.pooledProbe
+		// Someone may have deleted rows since. A feed's change is a new version either way.
+		if warm.latest == nil {
+			warm.lookup.Doubt()
+		} else if p.kind == state.Cursor {
+			warm.latest.Doubt()
+		}
 		return nil
 	}
 	warm.close()

@@ -175,7 +175,9 @@ func (p *pairer) build() *pairing {
 	for _, name := range p.key {
 		p.place(pairs, p.to.named(name)[0], true)
 	}
-	pairs.key = table.Key(slices.Clip(pairs.to))
+	if pairs.key = table.Key(slices.Clip(pairs.to)); p.job.Mode != Versions {
+		pairs.allowSpellings()
+	}
 	for _, to := range p.to.columns {
 		if !slices.Contains(p.key, to.Name) {
 			p.place(pairs, to, false)

@@ -38,11 +38,13 @@ type pass struct {
 	resumed, stale, completed bool
 	// grown says that stored hashes may not cover all of today's columns.
 	grown bool
-	// followsUnfinished says that the job's last run stopped short.
-	followsUnfinished bool
-	// suspects are keys that the source has twice, for Versions or duplicates: reject.
-	suspects map[string]bool
-	order    []orderColumn
+	// unique says that an index of the source rules out duplicates.
+	unique bool
+	// suspects are keys that syncSuspects deals with, and how many rows each has.
+	suspects       map[string]int64
+	duplicateCheck duplicateCheck
+	rejectedKeys   keyTally
+	order          []orderColumn
 
 	// inFlight is how many ranges may be open at once, and turns how many of them
 	// may be at work in a database. The rest wait for a pooled probe.
@@ -61,11 +63,11 @@ func (p *pass) work(ctx context.Context) error {
 		stages = nil
 	case p.spreads():
 		// Rows are tried again first, so that those which workers refuse now wait for the next run.
-		stages = []func(context.Context) error{p.checkDuplicates, p.dropIndexes, p.prepare, p.retryRows, p.spreadRanges}
+		stages = []func(context.Context) error{p.checkDuplicates, p.dropIndexes, p.prepare, p.retryRows, p.spreadRanges, p.syncSuspects}
 	case p.kind != state.Feed:
 		stages = []func(context.Context) error{
 			p.takeSeats, p.checkDuplicates, p.dropIndexes, p.prepare, p.follower.watch,
-			p.syncRanges, p.syncSuspects, p.buryMissing, p.follower.run, p.retryRows, p.recordVersionedFiles,
+			p.syncRanges, p.syncMoved, p.syncSuspects, p.buryMissing, p.follower.run, p.retryRows, p.recordVersionedFiles,
 		}
 	}
 	for _, stage := range stages {
@@ -228,3 +230,5 @@ func (c *crew) wait(stopped error) error {
 	}
 	return stopped
 }
+
+func (p *pass) sweeping() bool { return p.kind == state.Sweep }

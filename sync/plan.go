@@ -30,7 +30,7 @@ func (p *pass) begin(ctx context.Context, restart bool) error {
 	}
 	p.measurePast(last)
 	var unfinished *state.Run
-	if p.followsUnfinished = len(last) > 0 && last[0].Resumable(); p.followsUnfinished && !restart {
+	if len(last) > 0 && last[0].Resumable() && !restart {
 		unfinished = &last[0]
 	}
 	if len(last) > 0 && last[0].Basis.Fingerprint != p.fingerprint() {
@@ -38,6 +38,9 @@ func (p *pass) begin(ctx context.Context, restart bool) error {
 	}
 	p.nameUnpaired(ctx, last)
 	p.grown = len(last) > 0 && p.grownSince(&last[0])
+	if err := p.checkReusedKeys(ctx, last); err != nil {
+		return err
+	}
 	if err := p.chooseFiles(ctx, restart); err != nil {
 		return err
 	}

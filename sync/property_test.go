@@ -70,6 +70,7 @@ func randomCase(t *testing.T, db *testdb.DB, all []keyPart, r *rand.Rand) {
 	}
 	x := newTables(t, db, src, dst)
 	x.job.Destination.Key, x.job.Chunk.Column = names, pick(r, "", "", "a")
+	x.job.Duplicates = KeepFirst
 	x.exec("DROP TABLE IF EXISTS expected", "CREATE TABLE expected ("+dst+")")
 	if r.IntN(2) == 0 {
 		x.exec("CREATE INDEX by_key ON dst (" + key + ")")

@@ -22,23 +22,13 @@ type rejection struct {
 	position int
 }
 
-// counted returns how many of rejected count towards rejects.max.
-func counted(rejected []rejection) (n int) {
-	for _, r := range rejected {
-		if !errors.Is(r.reason, errMaybeDuplicate) {
-			n++
-		}
-	}
-	return n
-}
-
 // checkRejected fails if the run may not go on without these rows.
 func (d *delivery) checkRejected(rejected []rejection) error {
 	if len(rejected) == 0 {
 		return nil
 	}
 	for _, r := range rejected {
-		if errors.Is(r.reason, errDuplicate) && d.job.Duplicates == FailOnDuplicates {
+		if errors.Is(r.reason, errDuplicate) && !d.rejectsConflicts() {
 			return d.rowError(r, duplicateRemedy)
 		}
 		if r.fatal() {
@@ -46,7 +36,7 @@ func (d *delivery) checkRejected(rejected []rejection) error {
 		}
 	}
 	switch first := rejected[0]; {
-	case d.job.Rejects.File != "" && d.rejects.hasRoom(counted(rejected)):
+	case d.job.Rejects.File != "" && d.rejects.hasRoom(len(rejected)):
 		return nil
 	case d.job.Rejects.File != "":
 		return d.tooManyRejects(rejected)
@@ -116,7 +106,7 @@ func (p *pass) noteRejected(rejected []rejection) error {
 	if len(rejected) == 0 {
 		return nil
 	}
-	err := p.rejects.append(len(rejected), counted(rejected), func(i int) (rejectLine, error) {
+	err := p.rejects.append(len(rejected), func(i int) (rejectLine, error) {
 		r := rejected[i]
 		row, err := r.rows.At(r.position)
 		line := rejectLine{
@@ -176,10 +166,10 @@ func (f *rejectsFile) hasRoom(rows int) bool {
 
 func (f *rejectsFile) fits(rows int) bool { return f.Max == 0 || f.counted+int64(rows) <= f.Max }
 
-func (f *rejectsFile) append(rows, counted int, line func(i int) (rejectLine, error)) error {
+func (f *rejectsFile) append(rows int, line func(i int) (rejectLine, error)) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if !f.fits(counted) {
+	if !f.fits(rows) {
 		return errNoRoom
 	}
 	if err := f.open(); err != nil {
@@ -203,7 +193,7 @@ func (f *rejectsFile) append(rows, counted int, line func(i int) (rejectLine, er
 			return err
 		}
 	}
-	f.counted += int64(counted)
+	f.counted += int64(rows)
 	return errors.Join(out.Flush(), f.file.Sync())
 }
 

@@ -144,6 +144,7 @@ func twice(t *testing.T, db *testdb.DB) *tables {
 func TestDuplicatesAreKeptOnceRejectedOrFatal(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, db *testdb.DB) {
 		x := twice(t, db)
+		x.job.Duplicates = KeepFirst
 		wantCounts(t, x.run(), "inserted=5 duplicates=1 skipped=0")
 		x.wantRows("SELECT note FROM dst WHERE id = 7", "first")
 		if log := x.log.String(); strings.Count(log, "WARN") != 1 || !strings.Contains(log, "id=7") {
@@ -162,7 +163,7 @@ func TestDuplicatesAreKeptOnceRejectedOrFatal(t *testing.T) {
 		x.interrupt(1)
 		wantCounts(t, x.run(), "resumed=1 duplicates=1 rejected=1")
 		x.wantRejects("7|second")
-		wantCounts(t, x.run(), "skipped=6 rejected=0")
+		wantCounts(t, x.run(), "skipped=5 duplicates=1 rejected=1")
 	})
 }
 
@@ -188,13 +189,14 @@ func TestRejectsMaxHoldsForOnePassAndAResumedRunOwnsUpToItsRejects(t *testing.T)
 	}
 }
 
-func TestOldDuplicatesDoNotUseUpRejectsMax(t *testing.T) {
+func TestARowThatAnInterruptedRunStoredIsNotRejectedWithItsDuplicate(t *testing.T) {
 	x := twice(t, testdb.SQLite(t))
 	x.useRejects()
 	x.job.Duplicates, x.job.Rejects.Max = RejectDuplicates, 1
 	x.run()
 	x.interrupt(0)
-	wantCounts(t, x.run(), "inserted=0 rejected=2")
+	wantCounts(t, x.run(), "inserted=0 rejected=1")
+	x.wantRejects("7|second", "7|second")
 }
 
 func TestADryRunTreatsDuplicatesAsTheRunWould(t *testing.T) {

@@ -68,19 +68,27 @@ type Comparison struct {
 	// Extra keys are in the destination only, which is no failure.
 	Extra   int64   `json:"extra"`
 	Samples Samples `json:"samples"`
-	Seconds float64 `json:"seconds"`
+	// Repeated counts the source's rows beyond the first of each key. Conflicting keys
+	// are those whose rows the job's Duplicates does not let count as one.
+	Repeated    int64 `json:"repeated"`
+	Conflicting int64 `json:"conflicting"`
+	// History counts the destination's earlier versions and tombstones.
+	History  int64    `json:"history"`
+	Unpaired Unpaired `json:"unpaired,omitzero"`
+	Seconds  float64  `json:"seconds"`
 }
 
 // Samples are up to ten keys of each kind, written as in A=1, B="x".
 type Samples struct {
-	Missing    []string `json:"missing,omitempty"`
-	Duplicated []string `json:"duplicated,omitempty"`
-	Different  []string `json:"different,omitempty"`
-	Extra      []string `json:"extra,omitempty"`
+	Missing     []string `json:"missing,omitempty"`
+	Duplicated  []string `json:"duplicated,omitempty"`
+	Different   []string `json:"different,omitempty"`
+	Extra       []string `json:"extra,omitempty"`
+	Conflicting []string `json:"conflicting,omitempty"`
 }
 
-// Matches reports whether no key is missing, duplicated or different.
-func (c Comparison) Matches() bool { return c.Missing+c.Duplicated+c.Different == 0 }
+// Matches reports whether no key is missing, duplicated, different or conflicting.
+func (c Comparison) Matches() bool { return c.Missing+c.Duplicated+c.Different+c.Conflicting == 0 }
 
 // Diagnosis is what Doctor found.
 type Diagnosis struct {

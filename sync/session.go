@@ -44,6 +44,8 @@ type session struct {
 	cursor   *table.Column
 	feed     connector.Feed
 	feedName string
+	// keyMark is what the last look at a source that numbers its keys showed.
+	keyMark *keyMark
 
 	limiter *rate.Limiter
 	retries atomic.Int64

@@ -32,10 +32,8 @@ func (j Job) withDefaults() Job {
 	}
 	j.Name = cmp.Or(j.Name, j.Destination.Table)
 	if j.Mode = cmp.Or(j.Mode, NewRows); j.Mode == Versions {
-		j.Duplicates = cmp.Or(j.Duplicates, FailOnDuplicates)
 		j.Destination.Map = withVersionColumns(j.Destination.Map)
 	}
-	j.Duplicates = cmp.Or(j.Duplicates, KeepFirst)
 	if j.Destination.Create && len(j.Destination.Columns) == 0 {
 		j.Destination.NewColumns = cmp.Or(j.Destination.NewColumns, AddColumns)
 	}
@@ -84,7 +82,10 @@ func (j Job) checkSettings(m *mistakes) {
 		m.add("the job's name is over the limit of %d characters; shorten it", state.LongestJobName)
 	}
 	oneOf(m, "mode", j.Mode, NewRows, Versions)
-	oneOf(m, "duplicates", j.Duplicates, KeepFirst, RejectDuplicates, FailOnDuplicates)
+	if j.Duplicates != "" {
+		oneOf(m, "duplicates", j.Duplicates, KeepFirst, RejectDuplicates, FailOnDuplicates)
+	}
+	j.MaxDeletes.check(m)
 	oneOf(m, "destination.new_columns", j.Destination.NewColumns, IgnoreColumns, AddColumns, FailOnColumns)
 	oneOf(m, "destination.indexes", j.Destination.Indexes, KeepIndexes, RebuildIndexes)
 	if j.Workers < 1 || j.Workers > mostWorkers {

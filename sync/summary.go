@@ -14,6 +14,8 @@ type Options struct {
 	Restart bool
 	// Sweep looks at every row, whatever the cursor or the feed says, and at every file.
 	Sweep bool
+	// AllowDeletes lifts the job's MaxDeletes for this run.
+	AllowDeletes bool
 	// Stop pauses the run once it is closed, when the open ranges have committed.
 	Stop <-chan struct{}
 	// Logger gets notes and warnings; nil drops them.

@@ -159,7 +159,7 @@ func decay(writes []write) (first, last float64, decayed bool) {
 
 // warn says once what the run's user should know.
 func (r *run) warn(ctx context.Context) {
-	if n := r.tally.summary.Duplicates; n > 0 && r.job.Duplicates == KeepFirst {
+	if n := r.tally.summary.Duplicates; n > 0 && (r.job.Duplicates == KeepFirst || r.tally.summary.Rejected == 0) {
 		r.log.WarnContext(ctx, "the source has duplicate keys; the first row read of each is kept", "duplicates", n, "example", r.tally.duplicate)
 	}
 	if n := r.tally.summary.RejectedEarlier; n > 0 {

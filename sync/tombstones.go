@@ -16,6 +16,11 @@ func (p *pass) buryMissing(ctx context.Context) error {
 	if p.job.Mode != Versions || p.kind != state.Sweep {
 		return nil
 	}
+	if p.job.Sweep.Never && p.cursor != nil && !p.options.Sweep {
+		p.log.InfoContext(ctx, "this sweep writes no tombstones, since the job has sweep: never; run --sweep writes them")
+		return nil
+	}
+	var live int64
 	var candidates spill.File
 	defer candidates.Close()
 	if err := p.stage(ctx, "find deletes", &p.tally.lookup, func(ctx context.Context) (err error) {
@@ -30,10 +35,15 @@ func (p *pass) buryMissing(ctx context.Context) error {
 			listed = listed && !some
 		}
 		if listed || err != nil {
+			live = p.latest.Live()
 			return err
 		}
-		return p.listLive(ctx, &census{destination: true}, &candidates)
+		live, err = p.listLive(ctx, &census{destination: true}, &candidates)
+		return err
 	}); err != nil {
+		return err
+	}
+	if err := p.checkMissing(ctx, &candidates, live); err != nil {
 		return err
 	}
 	started := false
@@ -69,8 +79,12 @@ func (p *pairing) keyReverses() bool {
 func (p *pass) buryAll(ctx context.Context) error {
 	var live spill.File
 	defer live.Close()
-	if err := p.listLive(ctx, &census{destination: true, noSource: true}, &live); err != nil {
+	keys, err := p.listLive(ctx, &census{destination: true, noSource: true}, &live)
+	if err != nil {
 		return err
+	}
+	if !p.mayDelete(keys, keys) {
+		return p.tooManyDeletes("the source was truncated, which deletes", keys, keys)
 	}
 	return p.inBatches(&live, func(questions []question) error {
 		b := p.newBatch()
@@ -82,17 +96,22 @@ func (p *pass) buryAll(ctx context.Context) error {
 	})
 }
 
-// listLive writes out the live keys that a census finds in the destination alone.
-func (p *pass) listLive(ctx context.Context, c *census, keys *spill.File) error {
+// listLive writes out the live keys that a census finds in the destination alone,
+// and returns how many are live in all.
+func (p *pass) listLive(ctx context.Context, c *census, keys *spill.File) (live int64, err error) {
 	c.each = func(key *keyCount) (err error) {
-		if key.source == 0 && key.live() {
+		if !key.live() {
+			return nil
+		}
+		if live++; key.source == 0 {
 			for _, spelling := range key.spellings {
 				err = errors.Join(err, keys.AppendRecord(spelling))
 			}
 		}
 		return err
 	}
-	return p.takeCensus(ctx, c)
+	err = p.takeCensus(ctx, c)
+	return live, err
 }
 
 func (p *pass) inBatches(keys *spill.File, each func([]question) error) error {

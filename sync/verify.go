@@ -16,11 +16,24 @@ func Verify(ctx context.Context, job Job, options VerifyOptions) (Comparison, er
 	if err := s.resolve(ctx, false); err != nil {
 		return result, s.named(err)
 	}
-	c := &census{destination: true, values: options.Values, each: func(key *keyCount) error {
+	values, err := s.verifiesValues(ctx, options)
+	if err != nil {
+		return result, s.named(err)
+	}
+	result.Unpaired = s.pairs.unpaired
+	c := &census{destination: true, values: values, each: func(key *keyCount) error {
 		result.add(key, s.pairs)
 		return nil
 	}}
-	err := s.takeCensus(ctx, c)
+	err = s.takeCensus(ctx, c)
+	if err == nil && result.Repeated > 0 && s.job.Duplicates != KeepFirst {
+		err = s.takeCensus(ctx, &census{values: true, each: func(key *keyCount) error {
+			if key.conflicts() || s.stopsAt(key) {
+				s.pairs.noteKey(key, &result.Conflicting, &result.Samples.Conflicting)
+			}
+			return nil
+		}})
+	}
 	result.SourceRows += c.unfit
 	result.Missing += c.unfit
 	result.Samples.Missing = append(result.Samples.Missing, c.unfitSamples...)[:min(result.Missing, mostSamples)]
@@ -28,14 +41,40 @@ func Verify(ctx context.Context, job Job, options VerifyOptions) (Comparison, er
 	return result, s.named(err)
 }
 
-func (c *Comparison) add(key *keyCount, pairs *pairing) {
-	note := func(count *int64, samples *[]string) {
-		if *count++; *count <= mostSamples {
-			*samples = append(*samples, pairs.labelKey(key.spellings[0]))
-		}
+// verifiesValues adds the values where equal keys do not show that the rows are the same.
+func (s *session) verifiesValues(ctx context.Context, options VerifyOptions) (bool, error) {
+	switch {
+	case options.Values || s.job.Duplicates == KeepFirst:
+		return options.Values, nil
+	case s.pairs.keyedByLine():
+		return true, nil
+	case s.numberedKey() == nil || !s.tableExists():
+		return false, nil
 	}
+	last, err := s.store.Runs(ctx, 1)
+	if err != nil {
+		return false, err
+	}
+	reused, err := s.reusedKey(ctx, last)
+	return reused != nil, err
+}
+
+func (p *pairing) noteKey(key *keyCount, count *int64, samples *[]string) {
+	if *count++; *count <= mostSamples {
+		*samples = append(*samples, p.labelKey(key.spellings[0]))
+	}
+}
+
+func (c *Comparison) add(key *keyCount, pairs *pairing) {
+	note := func(count *int64, samples *[]string) { pairs.noteKey(key, count, samples) }
 	c.SourceRows += key.source
 	c.DestinationRows += key.destination
+	c.Repeated += max(key.source-1, 0)
+	if key.versions != nil {
+		if c.History += key.destination; key.live() {
+			c.History--
+		}
+	}
 	if key.doubled() {
 		note(&c.Duplicated, &c.Samples.Duplicated)
 	}
@@ -59,9 +98,12 @@ func (r *run) rehearse(ctx context.Context) error {
 	r.tally.summary.Unpaired = r.pairs.unpaired
 	var would counts
 	versions := r.job.Mode == Versions
-	c := &census{destination: true, values: versions, each: func(key *keyCount) error {
-		if key.source > 1 && r.job.Duplicates == FailOnDuplicates {
-			return r.duplicateError(key)
+	c := &census{destination: true, values: versions || r.job.Duplicates != KeepFirst && !r.uniqueInSource(), each: func(key *keyCount) error {
+		if r.stopsAt(key) {
+			return r.duplicateError(ctx, r.source, key.spellings[0])
+		}
+		if key.conflicts() && r.rejectsConflicts() {
+			would.rejected += key.source - 1
 		}
 		if would.keysRead += key.source; versions {
 			would.rowsRead += key.source
@@ -70,7 +112,7 @@ func (r *run) rehearse(ctx context.Context) error {
 			would.keysRead, would.inserted, would.tombstones = would.keysRead+1, would.inserted+1, would.tombstones+1
 			return nil
 		}
-		if key.source == 0 || key.live() && !key.differs() {
+		if key.source == 0 || key.live() && (!versions || !key.differs()) {
 			would.skipped += key.source
 			return nil
 		}
@@ -89,10 +131,7 @@ func (r *run) rehearse(ctx context.Context) error {
 	}
 	err := r.stage(ctx, "read keys", &r.tally.source, func(ctx context.Context) error { return r.takeCensus(ctx, c) })
 	if would.keysRead += c.unfit; rejects.File != "" {
-		would.rejected = c.unfit
-	}
-	if r.job.Duplicates == RejectDuplicates {
-		would.rejected += would.duplicates
+		would.rejected += c.unfit
 	}
 	r.tally.addRows(would)
 	if err == nil && rejects.Max > 0 && would.rejected > rejects.Max {

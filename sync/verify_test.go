@@ -17,8 +17,8 @@ func TestVerifyNamesEachKindOfDifference(t *testing.T) {
 		for _, values := range []bool{false, true} {
 			got, err := Verify(t.Context(), x.job, VerifyOptions{Values: values})
 			want := Comparison{
-				Job: "j", Destination: "dst", SourceRows: 8, DestinationRows: 8, Missing: 1, Duplicated: 1, Extra: 1, Seconds: got.Seconds,
-				Samples: Samples{Missing: []string{`id="missing"`}, Duplicated: []string{`id="DOUBLED"`}, Extra: []string{`id="extra"`}},
+				Job: "j", Destination: "dst", SourceRows: 8, DestinationRows: 8, Missing: 1, Duplicated: 1, Extra: 1, Repeated: 1, Conflicting: 1, Seconds: got.Seconds,
+				Samples: Samples{Missing: []string{`id="missing"`}, Duplicated: []string{`id="DOUBLED"`}, Extra: []string{`id="extra"`}, Conflicting: []string{`id="either"`}},
 			}
 			if values {
 				want.Different, want.Samples.Different = 1, []string{`id="changed"`}

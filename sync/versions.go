@@ -43,7 +43,7 @@ const (
 // addVersion is add for Versions, once the key has converted.
 func (b *batch) addVersion(source table.Row) error {
 	c, cache := b.converter, b.pass.latest
-	if !b.unfiltered && b.pass.suspects[string(c.encoded)] {
+	if !b.unfiltered && b.pass.suspects[string(c.encoded)] > 0 {
 		return nil
 	}
 	if refused := c.convertRest(source); refused != nil {
@@ -104,8 +104,7 @@ func (d *delivery) pickVersions(ctx context.Context, claim *lookup.Claim, c *cou
 		}
 		switch {
 		case s.role == current && winners != nil && winners[n.first[i]] != i:
-			if !d.drops(d.keys.At(i), lookup.Repeat, c) {
-				c.duplicates++
+			if d.drops(d.keys.At(i), lookup.Repeat, c); n.refusesTwin(i, winners[n.first[i]]) {
 				chosen.rejected = append(chosen.rejected, rejection{refusal{reason: errDuplicate}, d.batch.rows, position})
 			}
 		case !s.deleted && h.holds(s):
@@ -128,6 +127,15 @@ func (d *delivery) pickVersions(ctx context.Context, claim *lookup.Claim, c *cou
 }
 
 func (n *numbering) stamp(i int) *stamp { return &n.batch.stamps[n.live[i]] }
+
+// refusesTwin reports whether row i, which has the key of the winner, may not just be
+// counted. A range may meet a row twice as it moves; true duplicates are not left to it.
+func (n *numbering) refusesTwin(i, winner int) bool {
+	if n.job.Duplicates == "" {
+		return n.batch.unfiltered && n.suspects[string(n.keys.At(i))] == 0 && n.stamp(i).hash != n.stamp(winner).hash
+	}
+	return n.batch.unfiltered && n.job.Duplicates != KeepFirst
+}
 
 // respelt reports whether row i moved to a key that equals its old one.
 func (n *numbering) respelt(i int) bool {

@@ -296,7 +296,7 @@ func TestVerifyUnderstandsVersions(t *testing.T) {
 	x.run()
 	x.exec("UPDATE src SET note = 'n2' WHERE id = 2", "INSERT INTO src VALUES (4, 'n4')", "DELETE FROM src WHERE id = 5", "INSERT INTO dst SELECT * FROM dst WHERE id = 6")
 	result, err := Verify(t.Context(), x.job, VerifyOptions{Values: true})
-	if got := fmt.Sprintf("%+v", result.Samples); err != nil || got != "{Missing:[id=4] Duplicated:[id=6] Different:[id=2] Extra:[id=5]}" {
+	if got := fmt.Sprintf("%+v", result.Samples); err != nil || got != "{Missing:[id=4] Duplicated:[id=6] Different:[id=2] Extra:[id=5] Conflicting:[]}" {
 		t.Errorf("got %s, error %v", got, err)
 	}
 }

@@ -16,12 +16,13 @@ import (
 type runCommand struct {
 	Arguments jobArguments `embed:""`
 
-	DryRun    bool    `help:"Show the column pairs and counts, and write nothing."`
-	Restart   bool    `help:"Drop an unfinished plan and start afresh."`
-	Sweep     bool    `help:"Look at every row, whatever the cursor or the feed says, and at every file."`
-	Workers   *int    `placeholder:"N" help:"How many ranges run at once."`
-	Memory    *string `placeholder:"SIZE" help:"Each job's memory budget, such as 512MiB."`
-	StopAfter *string `placeholder:"DURATION" help:"Pause each job after this long, such as 45m."`
+	DryRun       bool    `help:"Show the column pairs and counts, and write nothing."`
+	Restart      bool    `help:"Drop an unfinished plan and start afresh."`
+	Sweep        bool    `help:"Look at every row, whatever the cursor or the feed says, and at every file."`
+	AllowDeletes bool    `help:"Write the tombstones of this run, however far they are over max_deletes."`
+	Workers      *int    `placeholder:"N" help:"How many ranges run at once."`
+	Memory       *string `placeholder:"SIZE" help:"Each job's memory budget, such as 512MiB."`
+	StopAfter    *string `placeholder:"DURATION" help:"Pause each job after this long, such as 45m."`
 
 	Spread spreadFlags `embed:"" group:"On several machines:"`
 }
@@ -37,7 +38,7 @@ func (r *runCommand) Run(ctx context.Context, c *console) error {
 		return err
 	}
 	jobs := file.InOrder()
-	options := sync.Options{DryRun: r.DryRun, Restart: r.Restart, Sweep: r.Sweep, Logger: slog.Default()}
+	options := sync.Options{DryRun: r.DryRun, Restart: r.Restart, Sweep: r.Sweep, AllowDeletes: r.AllowDeletes, Logger: slog.Default()}
 	// A lone job with one destination is checked by its own run.
 	if parts := bare(jobs); len(parts) > 1 && !c.check(ctx, parts, options) {
 		return nil

@@ -54,6 +54,9 @@ func (v *verifyCommand) text(p *page, c sync.Comparison, mode sync.Mode) {
 	kind("missing", c.Missing, missing, c.Samples.Missing)
 	kind("duplicated", c.Duplicated, duplicated, c.Samples.Duplicated)
 	kind("different", c.Different, different, c.Samples.Different)
+	kind("conflicting", c.Conflicting, "in the source more than once, and only one row can be stored", c.Samples.Conflicting)
 	kind("extra", c.Extra, extra+", which is no failure", c.Samples.Extra)
-	p.table(rows...)
+	kind("repeated", c.Repeated, "source rows with the key of another", nil)
+	kind("history", c.History, "earlier versions and tombstones", nil)
+	p.table(append(rows, unpairedRows(c.Unpaired)...)...)
 }

@@ -25,6 +25,7 @@ func (c *Cluster) Run(ctx context.Context, job sync.Job, options sync.Options, s
 		c.log.WarnContext(ctx, "the job runs on one worker", "job", job.Name, "why", obstacle)
 		return c.runWhole(ctx, job, jobOrder{
 			Order: newOrder(ctx, silence), Job: job.Name, Likeness: likeness(ctx, job), Restart: options.Restart, Sweep: options.Sweep,
+			AllowDeletes: options.AllowDeletes,
 		})
 	}
 	options.Spread = func(ctx context.Context, all sync.Share) (sync.Summary, error) {

@@ -112,7 +112,7 @@ func TestTheIEEERegistryArrivesOncePerAssignment(t *testing.T) {
 		types := strings.ReplaceAll(columns, ",", " "+text+",") + " " + text
 		s.exec("CREATE TABLE stock (id int PRIMARY KEY, "+types+")", "CREATE TABLE history ("+types+")")
 		s.fill(records)
-		s.describe(job{key: "assignment"})
+		s.describe(job{key: "assignment", settings: "duplicates: first"})
 
 		distinct := db.Int(t, "SELECT COUNT(DISTINCT assignment) FROM stock")
 		s.equal("duplicates", s.measure("first load", distinct).Duplicates, int64(len(records))-distinct)

@@ -82,6 +82,7 @@ func TestEverySettingReachesTheJob(t *testing.T) {
 			NewColumns: sync.AddColumns, Indexes: sync.RebuildIndexes, SkipTriggers: true, StateSchema: "etl",
 		},
 		Duplicates: sync.RejectDuplicates,
+		MaxDeletes: &sync.DeleteLimit{Percent: 10},
 		Chunk:      sync.Chunk{Column: "InventId", Rows: 1000},
 		Workers:    3, Memory: 64 << 20, StopAfter: 90 * time.Minute,
 		Rejects: sync.Rejects{File: filepath.Join(folder, "rejects.jsonl"), Max: 10},

@@ -100,6 +100,7 @@ func (d *decoder) job(e entry, job *Job) {
 		"destinations": d.owned(func(e entry) { d.targets = e }),
 		"mode":         set(d, &job.Mode, oneOf(sync.NewRows, sync.Versions)),
 		"duplicates":   set(d, &job.Duplicates, oneOf(sync.KeepFirst, sync.RejectDuplicates, sync.FailOnDuplicates)),
+		"max_deletes":  set(d, &job.MaxDeletes, deleteLimit),
 		"chunk": func(e entry) {
 			d.section(e, settings{
 				"column": set(d, &job.Chunk.Column, identifier),

@@ -55,6 +55,8 @@ type Cache struct {
 	rows   int64
 	// complete says that each stored key has an entry, and blind that none can be trusted.
 	complete, blind bool
+	// doubted says that stored rows may have been deleted since they were entered.
+	doubted bool
 }
 
 type place struct{ page, start uint32 }
@@ -191,11 +193,19 @@ func (c *Cache) Find(key []byte) (Version, Verdict) {
 	case e == nil:
 		return Version{}, Absent
 	case bytes.Equal(e.key(), key):
-		if e[0] |= seen; e[0]&(tied|shared) == 0 {
+		if e[0] |= seen; e[0]&(tied|shared) == 0 && !c.doubted {
 			return e.version(), Known
 		}
 	}
 	return Version{}, Unknown
+}
+
+// Met reports whether key is live and has been seen. Unlike Find, it changes nothing.
+func (c *Cache) Met(key []byte) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	e, _, foldable := c.locate(key)
+	return !c.blind && foldable && e != nil && e[0]&(seen|deleted|shared) == seen && bytes.Equal(e.key(), key)
 }
 
 // Distrust makes every key Unknown, as when another writer has added rows.
@@ -203,6 +213,13 @@ func (c *Cache) Distrust() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.blind = true
+}
+
+// Doubt makes the keys that were Known Unknown, as when rows may have been deleted.
+func (c *Cache) Doubt() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.doubted = true
 }
 
 // Loaded returns how many rows Load took, and whether each key has an entry.
@@ -241,6 +258,18 @@ func (c *Cache) Unseen(each func(key []byte) error) (listed bool, err error) {
 		}
 	}
 	return true, nil
+}
+
+// Live counts the keys whose latest version is no tombstone.
+func (c *Cache) Live() (keys int64) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for e := range c.entries {
+		if e[0]&(deleted|tied) != deleted {
+			keys++
+		}
+	}
+	return keys
 }
 
 func (c *Cache) entries(yield func(entry) bool) {

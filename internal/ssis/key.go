@@ -83,7 +83,7 @@ func (r *route) chooseKey(fills []fill) (key []draft.Text) {
 	if !own(c) {
 		r.note(where, "It got the rows that %s lacked. In the job it gets those that it lacks itself, so the first run adds any older ones.", c.target.name)
 	}
-	r.note(c.where, "A new key that the source had twice was inserted twice. The job keeps the first row and warns; see duplicates.")
+	r.note(c.where, "A new key that the source had twice was inserted twice. The job stores equal rows once, and stops if they differ; see duplicates.")
 	return key
 }
 

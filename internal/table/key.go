@@ -20,7 +20,7 @@ func (k Key) Append(dst []byte, row Row) []byte {
 			dst = binary.BigEndian.AppendUint64(append(dst, byte(Int)), uint64(v.Int))
 			continue
 		}
-		if i == len(k)-1 && (v.Kind == UUID || v.Kind == Text && !k[i].PadSpace) {
+		if i == len(k)-1 && (v.Kind == UUID || v.Kind == Text && !k[i].PadSpace && k[i].Spelling == Spelling{}) {
 			return append(append(dst, byte(v.Kind)), v.Bytes...)
 		}
 		dst = appendPart(dst, normalize(*v, &k[i]), i == len(k)-1)
@@ -40,6 +40,8 @@ func normalize(v Value, column *Column) Value {
 	switch {
 	case v.Kind == Text && column.PadSpace:
 		v.Bytes = bytes.TrimRight(v.Bytes, " ")
+	case v.Kind == Text:
+		v.Bytes = column.Spelling.plain(v.Bytes)
 	case v.Kind == Binary && column.PadSpace && !column.Type.Loose:
 		v.Bytes = bytes.TrimRight(v.Bytes, "\x00")
 	case v.Kind == Instant:

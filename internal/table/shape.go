@@ -85,6 +85,8 @@ type Column struct {
 	// PadSpace marks text whose trailing spaces, or binary whose trailing zeros,
 	// are ignored in comparisons.
 	PadSpace bool
+	// Spelling is set in a Key, where the destination may have it spelt otherwise.
+	Spelling Spelling
 
 	NotNull bool
 	// HasDefault marks a column that fills itself when an insert leaves it out.
@@ -119,7 +121,9 @@ type Shape struct {
 	Name string
 	// ID is the table's identity in the catalog. It changes when the table is
 	// dropped and created again, as far as the database lets one see that.
-	ID      string
+	ID string
+	// Storage, if set, changes when the table is truncated, and may when it is rewritten.
+	Storage string
 	Columns []Column
 	Indexes []Index
 	// Triggers names the triggers that an insert fires.

@@ -23,6 +23,7 @@ jobs:
       state_schema: etl
     mode: versions
     duplicates: reject
+    max_deletes: 10%
     chunk: {column: InventId, rows: 1000}
     workers: 3
     memory: 64MiB
