@@ -10,11 +10,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/robfig/cron/v3"
-
 	"deltasync/internal/connector"
 	"deltasync/internal/cursor"
 	"deltasync/internal/reference"
+	"deltasync/internal/schedule"
 	"deltasync/internal/state"
 	"deltasync/internal/table"
 )
@@ -46,11 +45,8 @@ func (j Job) checkChanges(m *mistakes) {
 	if s.Every < 0 || s.Every > 0 && s.Cron != "" || s.Never && (s.Every > 0 || s.Cron != "") {
 		m.add("sweep: give one of a positive duration, a cron line and never")
 	}
-	// The parser panics on a zone with nothing after it.
-	if strings.Contains(s.Cron, "TZ=") && !strings.Contains(s.Cron, " ") {
-		m.add("sweep.cron: a time zone needs five fields after it")
-	} else if _, err := cron.ParseStandard(s.Cron); s.Cron != "" && err != nil {
-		m.add("sweep.cron: %v", err)
+	if _, err := schedule.Parse(s.Cron); s.Cron != "" && err != nil {
+		m.add("sweep.cron %v", err)
 	}
 }
 

@@ -6,8 +6,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/robfig/cron/v3"
-
+	"deltasync/internal/schedule"
 	"deltasync/internal/state"
 	"deltasync/lookup"
 )
@@ -151,8 +150,8 @@ func (s Sweep) due(last, now time.Time) bool {
 	if s.Never {
 		return false
 	}
-	if schedule, err := cron.ParseStandard(s.Cron); err == nil {
-		next := schedule.Next(last.Local())
+	if line, err := schedule.Parse(s.Cron); err == nil {
+		next := line.Next(last.Local())
 		return !next.IsZero() && !next.After(now)
 	}
 	// A nightly run that starts a moment earlier than the last is not a day early.

@@ -222,7 +222,7 @@ func TestMistakesInChangesAreRefusedByName(t *testing.T) {
 		},
 		"REPLICA IDENTITY FULL":        func(j *Job) { j.Changes.Feed = LogicalFeed },
 		"changes.feed: ":               func(j *Job) { j.Changes.Feed = CDCFeed },
-		"sweep.cron: a time zone need": func(j *Job) { j.Changes.Cursor, j.Sweep.Cron = "id", "CRON_TZ=UTC" },
+		"sweep.cron must be minute (0": func(j *Job) { j.Changes.Cursor, j.Sweep.Cron = "id", "CRON_TZ=UTC" },
 		"needs mode: versions":         func(j *Job) { j.Destination.Map = map[string]Mapping{"note": {Generate: GenerateHash}} },
 	} {
 		x.job = sound

@@ -29,7 +29,7 @@ type File struct {
 // Job is a job, and when it runs.
 type Job struct {
 	sync.Job
-	// Every or Cron, which ParseCron accepts, says when serve runs the job.
+	// Every or Cron, which schedule.Parse accepts, says when serve runs the job.
 	Every time.Duration
 	Cron  string
 	// Needs names the jobs that must succeed first.

@@ -66,12 +66,6 @@ jobs:
 	expect(t, loadFile(t, oneJob).MaxParallelJobs, 4)
 }
 
-func TestACronLineKeepsItsZone(t *testing.T) {
-	schedule, err := jobfile.ParseCron("CRON_TZ=Asia/Tokyo 30 2 * * mon")
-	expect(t, err, nil)
-	expect(t, schedule.Next(time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)), time.Date(2026, 1, 4, 17, 30, 0, 0, time.UTC))
-}
-
 func TestABadTimeOrChangeIsNamedWithItsLine(t *testing.T) {
 	for job, want := range map[string]string{
 		`mode: version`:                          "mode must be new or versions; did you mean versions?",

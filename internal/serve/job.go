@@ -8,6 +8,7 @@ import (
 	"github.com/cenkalti/backoff/v5"
 
 	"deltasync/internal/jobfile"
+	"deltasync/internal/schedule"
 	"deltasync/internal/serve/board"
 	"deltasync/sync"
 )
@@ -79,8 +80,8 @@ func (j *job) resting(now time.Time) bool {
 // followFor ends a feed's turn in time for its next sweep.
 func (j *job) followFor(now time.Time) time.Duration {
 	due := now.Add(followLength)
-	if schedule, err := jobfile.ParseCron(j.Sweep.Cron); err == nil {
-		due = earlier(due, schedule.Next(now))
+	if line, err := schedule.Parse(j.Sweep.Cron); err == nil {
+		due = earlier(due, line.Next(now))
 	} else if next := j.sweptAt.Add(j.Sweep.Every); j.Sweep.Every > 0 && next.After(now) {
 		due = earlier(due, next)
 	}
@@ -104,12 +105,12 @@ func (j *job) next(origin, now time.Time) time.Time {
 	if j.Every > 0 {
 		return now.Add(j.Every - now.Sub(origin)%j.Every)
 	}
-	schedule, err := jobfile.ParseCron(j.Cron)
+	line, err := schedule.Parse(j.Cron)
 	if err != nil {
 		return time.Time{}
 	}
 	// With no monotonic reading, the time holds when the clock is set.
-	return schedule.Next(now.Round(0))
+	return line.Next(now.Round(0))
 }
 
 // takeOn goes on from where the job's last run, in any process, left it.

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"deltasync/internal/jobfile"
+	"deltasync/internal/schedule"
 )
 
 // grace is the time that a run has, beyond its schedule, before history counts as late.
@@ -37,9 +37,9 @@ func (j *job) pacesOf() paces {
 	}
 	if every > 0 {
 		all[j.scheduleText()] = func(after time.Time) time.Time { return after.Add(every) }
-	} else if schedule, err := jobfile.ParseCron(j.Cron); err == nil {
+	} else if line, err := schedule.Parse(j.Cron); err == nil {
 		// A schedule with no zone of its own takes that of the time it is given.
-		all[j.scheduleText()] = func(after time.Time) time.Time { return schedule.Next(after.Local()) }
+		all[j.scheduleText()] = func(after time.Time) time.Time { return line.Next(after.Local()) }
 	} else {
 		for _, need := range j.needs {
 			maps.Copy(all, need.paces)
