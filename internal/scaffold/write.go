@@ -3,12 +3,11 @@ package scaffold
 import (
 	"fmt"
 	"maps"
-	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 
 	"deltasync/internal/jobfile"
+	"deltasync/internal/secret"
 	"deltasync/sync"
 )
 
@@ -52,22 +51,13 @@ func (d *drafter) result() Result {
 	return r
 }
 
-// credential errs on the side of hiding: a database named tokens costs only a variable.
-var credential = regexp.MustCompile(`(?is)^\w+://[^/]*:.*@|password|pwd|secret|token|assertion`)
-
-func holdsCredential(text string) bool {
-	// A setting's name may be percent-encoded. Text that cannot be decoded gives "".
-	decoded, _ := url.QueryUnescape(text)
-	return credential.MatchString(text) || credential.MatchString(decoded)
-}
-
 // url returns the value of a side's url setting.
 func (r *Result) url(s *side, flag, variable string) string {
 	switch {
 	case strings.HasPrefix(s.Address(), "sqlite:"):
 		// The address has the absolute path, which holds wherever the file is saved.
 		return jobfile.QuoteValue(s.Address())
-	case holdsCredential(s.url):
+	case secret.InURL(s.url):
 		r.Notes = append(r.Notes, fmt.Sprintf("the URL of %s may hold a password, so the file has ${%s}; set that variable to the URL before a run", flag, variable))
 		return "${" + variable + "}"
 	}

@@ -1,5 +1,5 @@
-// Package secret recognises text that may hold a password, so that a URL in the
-// wrong place is neither printed nor made the name of something.
+// Package secret recognises text that may hold a password, so that it is neither
+// printed, nor copied into a job file, nor made the name of something.
 package secret
 
 import (
@@ -13,10 +13,34 @@ const Hidden = "(URL not shown)"
 // ErrMisplaced continues a sentence that starts with a setting's name.
 var ErrMisplaced = errors.New("looks like a URL or a connection string; give a name here")
 
-var connectionText = regexp.MustCompile(`(?i)://|^\s*sqlite:|(^|;)\s*(server|data source)\s*=.*;|(password|pwd)\s*=`)
+// The names under which secrets go.
+const (
+	passwords = `password|passwd|pwd`
+	secrets   = passwords + `|passphrase|secret|token|(account|access|api|private)[ _]?key`
+)
+
+var (
+	connectionText  = regexp.MustCompile(`(?i)://|^\s*sqlite:|(^|;)\s*(server|data source)\s*=.*;`)
+	passwordSetting = regexp.MustCompile(`(?i)(` + passwords + `)\s*=`)
+	secretSetting   = regexp.MustCompile(`(?i)(` + secrets + `|\bsig)\s*=|://[^/\s]*:[^/\s]*@`)
+	anywhereInName  = regexp.MustCompile(`(?i)` + secrets + `|passw|credential|assertion`)
+	atEndOfName     = regexp.MustCompile(`(?i)(` + secrets + `)$`)
+)
+
+// SetsPassword reports whether text has a setting such as password=.
+func SetsPassword(text string) bool { return passwordSetting.MatchString(text) }
+
+// InText reports whether text has a setting with any kind of secret, or a URL with a password.
+func InText(text string) bool { return secretSetting.MatchString(text) }
+
+// Named reports whether a name speaks of a secret anywhere, as PwdOfErp does.
+func Named(name string) bool { return anywhereInName.MatchString(name) }
+
+// Ends reports whether a name ends as that of a secret: FtpPassword, but not Secretary.
+func Ends(name string) bool { return atEndOfName.MatchString(name) }
 
 // Possible reports whether text looks like a URL or a connection string.
-func Possible(text string) bool { return connectionText.MatchString(text) }
+func Possible(text string) bool { return connectionText.MatchString(text) || SetsPassword(text) }
 
 // Hide returns text, or Hidden if it may hold a password.
 func Hide(text string) string {

@@ -35,7 +35,7 @@ func (r *route) readFile(s step) error {
 	if r.source.File == "" {
 		return errors.New("the connection names no file; set one in the designer")
 	}
-	if where := r.task.where(s.Component); expr.HoldsPassword(string(r.source.File)) || secret.Possible(string(r.source.File)) {
+	if where := r.task.where(s.Component); secret.InText(string(r.source.File)) || secret.Possible(string(r.source.File)) {
 		r.source.File = draft.Text(r.task.pack.variable("SSIS_FILE", "the file of "+where+" in "+r.task.pack.baseName()))
 		r.note(where, "Its file is at a URL, or its path may hold a password, so that is not copied. Set %s to a local path.", r.source.File)
 	}

@@ -4,16 +4,14 @@ import (
 	"regexp"
 	"slices"
 
+	"deltasync/internal/secret"
 	"deltasync/internal/ssis/dtsx"
-	"deltasync/internal/ssis/expr"
 	"deltasync/internal/ssis/tsql"
 )
 
-var secretName = regexp.MustCompile(`(?i)passw|passphrase|pwd|secret|token|credential|(account|access|api|private)_?key`)
-
 // isSecret reports whether a variable's value must stay out of the job file.
 func isSecret(v *dtsx.Variable) bool {
-	return v.Sensitive || secretName.MatchString(v.Name) || expr.HoldsPassword(v.Value.Text)
+	return v.Sensitive || secret.Named(v.Name) || secret.InText(v.Value.Text)
 }
 
 var variableUse = regexp.MustCompile(`@(?:\[([^\]]+)\]|([\pL\pN_]+))`)
@@ -38,7 +36,7 @@ func holdsSecret(sql tsql.Tokens) bool {
 			"DECRYPTBYCERT", "DECRYPTBYASYMKEY", "DECRYPTBYKEYAUTOCERT", "DECRYPTBYKEYAUTOASYMKEY") {
 			return true
 		}
-		if t.IsString() && !t.Is("''", "N''") && (expr.HoldsPassword(t.Text) || secretName.MatchString(subjectOf(sql[:i])+" "+labelOf(sql[i+1:]))) {
+		if t.IsString() && !t.Is("''", "N''") && (secret.InText(t.Text) || secret.Named(subjectOf(sql[:i])+" "+labelOf(sql[i+1:]))) {
 			return true
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"deltasync/internal/connector/postgres"
 	"deltasync/internal/connector/sqlite"
 	"deltasync/internal/connector/sqlserver"
+	"deltasync/internal/secret"
 )
 
 // adoString is a list of settings, in any order, of which one names the server.
@@ -30,8 +31,14 @@ var errUnknownForm = errors.New("the URL names no database that deltasync knows;
 	"sqlserver://user:password@host:1433?database=name (or Server=host;Database=name;…), " +
 	"postgres://user:password@host:5432/name or sqlite:path/to/file.db")
 
+var errStrayPassword = errors.New("the URL seems to have a password in the wrong place; write user:password@host with a plain colon, " +
+	"or start the settings with ? and join them with &. A SQLite URL takes only a path")
+
 // Database opens the database that url leads to.
 func Database(ctx context.Context, url string, options connector.Options) (connector.Database, error) {
+	if secret.StrayInURL(url) {
+		return nil, &connector.Error{Class: connector.Invalid, Err: errStrayPassword}
+	}
 	for _, c := range connectors {
 		if c.form.MatchString(url) {
 			return c.open(ctx, url, options)

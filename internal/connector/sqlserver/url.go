@@ -6,7 +6,6 @@ import (
 	"maps"
 	"net"
 	"net/url"
-	"regexp"
 	"runtime"
 	"slices"
 	"strconv"
@@ -16,6 +15,8 @@ import (
 	"github.com/microsoft/go-mssqldb/azuread"
 	_ "github.com/microsoft/go-mssqldb/integratedauth/krb5" // registers authenticator=krb5
 	"github.com/microsoft/go-mssqldb/msdsn"
+
+	"deltasync/internal/secret"
 )
 
 const (
@@ -99,11 +100,9 @@ func checkEscaping(text string) error {
 	return nil
 }
 
-var straySecret = regexp.MustCompile(`(?i)\b(password|pwd)\s*=`)
-
 func runsTogether(config msdsn.Config) bool {
 	for name, value := range config.Parameters {
-		if name != msdsn.Password && straySecret.MatchString(value) {
+		if name != msdsn.Password && secret.SetsPassword(value) {
 			return true
 		}
 	}

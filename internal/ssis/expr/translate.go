@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"deltasync/internal/secret"
 )
 
 // Translator turns expressions into the SQL of one source.
@@ -67,7 +69,7 @@ func (t Translator) apply(n *Node, args []Value) (Value, error) {
 		return t.ColumnOf(n.Text)
 	case n.Kind == Variable:
 		return t.VariableOf(n.Text)
-	case n.Kind == stringLiteral && HoldsPassword(n.Text):
+	case n.Kind == stringLiteral && secret.InText(n.Text):
 		return Value{}, errPassword
 	case n.Kind == stringLiteral:
 		return t.Text(n.Text), nil
@@ -115,16 +117,8 @@ func ParseNumber(text string) (Value, error) {
 
 var errPassword = errors.New("one of its strings seems to hold a password")
 
-var secretColumn = regexp.MustCompile(`(?i)(password|passwd|passphrase|pwd|secret|token|(account|access|api|private)[ _]?key)$`)
-
 // IsPasswordFor reports whether v is a constant text, and the column's name is
 // that of a secret.
 func (v Value) IsPasswordFor(column string) bool {
-	return v.Type.Class == Text && v.Constant != nil && *v.Constant != "" && secretColumn.MatchString(column)
+	return v.Type.Class == Text && v.Constant != nil && *v.Constant != "" && secret.Ends(column)
 }
-
-var password = regexp.MustCompile(`(?i)(password|passwd|pwd|secret|token|(account|access|api)_?key|\bsig)\s*=|://[^/\s]*:[^/\s]*@`)
-
-// HoldsPassword reports whether a string looks like a connection string or a URL
-// with a secret in it.
-func HoldsPassword(text string) bool { return password.MatchString(text) }
