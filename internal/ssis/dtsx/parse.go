@@ -13,9 +13,6 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// maxFileBytes bounds one file, on disk or unpacked.
-const maxFileBytes = 64 << 20
-
 var errEncrypted = errors.New("it is encrypted as a whole; save a copy with the ProtectionLevel DontSaveSensitive, and import that")
 
 // decode reads one XML file.
@@ -30,11 +27,13 @@ func decode[T Package | Connection | projectParameters](files fs.FS, name string
 	// The byte order mark has decided, whatever the declaration says.
 	decoder.CharsetReader = func(_ string, text io.Reader) (io.Reader, error) { return text, nil }
 	var document T
-	err = decoder.Decode(&document)
+	err = xml.NewTokenDecoder(&limited{from: decoder}).Decode(&document)
 	// The decoder's own messages quote the file, which may hold a password.
 	switch syntax, malformed := errors.AsType[*xml.SyntaxError](err); {
 	case bounded.N == 0:
-		return nil, fmt.Errorf("it is over the limit of %d MiB; split it in the designer", maxFileBytes>>20)
+		return nil, limitError{maxFileBytes >> 20, "MiB"}
+	case errors.As(err, new(limitError)):
+		return nil, err
 	case malformed:
 		return nil, fmt.Errorf("it is not valid XML, at line %d; open it in the designer and save it again", syntax.Line)
 	case errors.Is(err, io.EOF):

@@ -109,6 +109,9 @@ func (d Dialect) toNumber(v Value, to Type) Value {
 	return v
 }
 
+// floatDigits is how many digits of a decimal SQLite keeps, since it holds one as a float.
+const floatDigits, tooManyDigits = 15, "over 15 digits"
+
 // parse converts text. SQLite's own casts would take any text for the number 0.
 func (d Dialect) parse(text Value, to Type) Value {
 	if constant, ok := d.parseConstant(text, to); ok {
@@ -133,6 +136,9 @@ func (d Dialect) parse(text Value, to Type) Value {
 		sql = checked(x+" = CAST("+x+" AS INTEGER)", "CAST("+x+" AS INTEGER)", "not an integer")
 	case to.Class == Decimal:
 		sql = checked(fmt.Sprintf("%s = CAST(round(%s, %d) AS NUMERIC)", x, x, to.Scale), number, fmt.Sprintf("not a number of up to %d decimals", to.Scale))
+		if to.Size > floatDigits {
+			sql = checked(fmt.Sprintf("length(trim(replace(%s, '.', ''), '0+- ')) <= %d", x, floatDigits), sql, tooManyDigits)
+		}
 	case to == floatType:
 		sql = checked(x+" = "+number, "CAST("+x+" AS REAL)", "not a number")
 	case to.Class == Boolean:

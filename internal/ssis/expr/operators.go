@@ -156,6 +156,10 @@ func (d Dialect) calculate(a Value, operator string, b Value) (Value, error) {
 	if t.Class == Decimal && d == SQLite {
 		// SQLite computes in floating point, and the scale says where the true digits end.
 		v.SQL, v.unrounded, v.loose = fmt.Sprintf("round(%s, %d)", v.SQL, t.Scale), v.SQL, false
+		if t.Size > floatDigits {
+			test := fmt.Sprintf("abs(%s) < 1e%d", v.unrounded, floatDigits-t.Scale)
+			v.SQL, v.Fallible = "CASE WHEN "+test+" THEN "+v.SQL+" ELSE "+failure(tooManyDigits, v)+" END", true
+		}
 	}
 	return v, nil
 }

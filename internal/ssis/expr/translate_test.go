@@ -47,6 +47,7 @@ var results = map[string]string{
 	`@Tiny * @Tiny`: "40000", `(DT_I8)@Qty * 1000000000`: "-7000000000", `5000000001 / @Qty`: "-714285714", `(DT_R8)@Qty / 2`: "-3.5", `@Qty / @Rate`: "-2.8",
 	`@Price + 0.2 == 0.3`: "1", `@Price * 3 + @Price + @Price == 0.5`: "1", `(DT_NUMERIC,12,4)@Price * @Qty == -0.7`: "1",
 	`(@Flag ? 1 : @Rate) / 2`: "0.5", `REPLACENULL(@Qty, @Rate) / 2`: "-3.5", `(DT_I4)(DT_NUMERIC,5,0)@Qty / 2`: "-3",
+	`(DT_NUMERIC,18,2)@Price + 0.2 == 0.3`: "1", `ISNULL((DT_NUMERIC,18,2)@NoQty + 0.2)`: "1",
 	`ABS(@Qty)`: "7", `SIGN(@Price)`: "1", `FLOOR(@Rate) + CEILING(@Rate)`: "5", `@Tiny & 72 | 1`: "73",
 
 	`@NoQty + 1`: "NULL", `@Name + @NoText`: "NULL", `@NoQty > 1`: "NULL", `!(@NoQty > 1)`: "NULL", `@NoQty > 1 ? 1 : 2`: "NULL", `LEN(@NoText)`: "NULL",
@@ -115,6 +116,7 @@ func TestSQLiteFailsOnTextThatIsNoValue(t *testing.T) {
 	for text, complaint := range map[string]string{
 		`(DT_I4)@Code`: "not an integer: ab", `(DT_I4)(@Digits + ".5")`: "not an integer: 007.5", `(DT_R8)@Code`: "not a number", `(DT_BOOL)@Code`: "not a Boolean",
 		`(DT_NUMERIC,9,1)(@Digits + ".25")`: "up to 1 decimals", `(DT_DBDATE)@Digits`: "not a date",
+		`(DT_NUMERIC,20,2)(@Digits + "23456789012345.67")`: "over 15 digits", `(DT_NUMERIC,18,2)@Price + 1234567890123456`: "over 15 digits",
 	} {
 		v, _ := translator(expr.SQLite).Translate(text)
 		var got string
