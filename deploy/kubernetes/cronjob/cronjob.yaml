@@ -26,6 +26,8 @@ spec:
           labels: {app.kubernetes.io/name: deltasync, app.kubernetes.io/component: run}
         spec:
           restartPolicy: Never
+          # Process 1 cannot end by its own SIGABRT, so there a crash would exit with 2.
+          shareProcessNamespace: true
           automountServiceAccountToken: false
           enableServiceLinks: false
           securityContext:
