@@ -21,17 +21,42 @@ type fault struct {
 	crash bool
 
 	operations, scans atomic.Int64
+	fired             atomic.Bool
 }
 
 var errInjected = errors.New("injected fault")
 
-func (f *fault) struck() bool { return f.operations.Load() >= f.n }
+func (f *fault) struck() bool { return f.fired.Load() }
+
+// strikes counts the random faults of a property test, and those that came
+// before their run's end.
+type strikes struct{ set, struck int }
+
+// countStrikes fails t if it sets several faults, and none strikes.
+func countStrikes(t *testing.T) *strikes {
+	s := new(strikes)
+	t.Cleanup(func() {
+		if s.set > 5 && s.struck == 0 {
+			t.Errorf("none of %d faults struck", s.set)
+		}
+	})
+	return s
+}
+
+func (s *strikes) add(faults ...*fault) {
+	for _, f := range faults {
+		if s.set++; f.struck() {
+			s.struck++
+		}
+	}
+}
 
 func (f *fault) do(operation func() error) error {
 	n := f.operations.Add(1)
 	if f.n == 0 || n < f.n || n > f.n && !f.crash {
 		return operation()
 	}
+	f.fired.Store(true)
 	if f.after && n == f.n {
 		if err := operation(); err != nil {
 			return err

@@ -87,7 +87,9 @@ func TestNoFaultMakesAFileSeemFinished(t *testing.T) {
 		x.write("b.csv", "id,note\n3,c\n2,x\n")
 		f := &fault{n: n, after: n%2 == 0, crash: true}
 		_, _ = f.run(t.Context(), x.job)
-		struck = f.struck()
+		if struck = f.struck(); !struck && n < 40 {
+			t.Errorf("no fault struck operation %d", n)
+		}
 		x.run()
 		x.wantRows("SELECT id FROM dst ORDER BY id", "1", "2", "3")
 	}

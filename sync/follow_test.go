@@ -207,6 +207,7 @@ func randomFeedCase(t *testing.T, r *rand.Rand) {
 	x := fed(t, 0, "")
 	x.run()
 	notes, versions := make([]string, keys), make([][]string, keys)
+	faults := countStrikes(t)
 	for range 10 {
 		var statements []string
 		for range r.IntN(25) {
@@ -231,6 +232,7 @@ func randomFeedCase(t *testing.T, r *rand.Rand) {
 		if _, err := f.run(t.Context(), x.job); err != nil && (!f.crash || !f.struck()) {
 			t.Fatal(err)
 		}
+		faults.add(f)
 	}
 	x.run()
 	for id, want := range versions {

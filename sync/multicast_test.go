@@ -150,6 +150,7 @@ func TestADestinationThatFailsLeavesTheOthersRightAndCatchesUpAlone(t *testing.T
 
 func TestAnyFaultsInAnyDestinationsEndInTheRightRows(t *testing.T) {
 	for _, db := range []*testdb.DB{testdb.SQLite(t), testdb.Postgres(t)} {
+		struck := countStrikes(t)
 		for seed := *propertySeed; seed < *propertySeed+*propertyCases/4; seed++ {
 			t.Run(fmt.Sprint(db.Dialect, " seed ", seed), func(t *testing.T) {
 				r, x := rand.New(rand.NewPCG(seed, 0)), split(t, db, 60)
@@ -166,6 +167,7 @@ func TestAnyFaultsInAnyDestinationsEndInTheRightRows(t *testing.T) {
 						faults = append(faults, &fault{n: r.Int64N(120), after: r.IntN(2) == 0, crash: crash, class: map[bool]connector.Class{false: connector.Transient}[crash]})
 					}
 					results, _ := x.runAll(faults...)
+					struck.add(faults...)
 					for _, result := range results {
 						if result.Err != nil && !errors.Is(result.Err, errInjected) {
 							t.Fatal(result.Err)

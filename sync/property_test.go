@@ -48,20 +48,20 @@ func keyParts(t *testing.T, db *testdb.DB) []keyPart {
 
 func TestAnyTuningAndAnyCrashesEndInWhatTheDestinationsOwnSQLSays(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, db *testdb.DB) {
-		parts := keyParts(t, db)
+		parts, faults := keyParts(t, db), countStrikes(t)
 		cases := *propertyCases
 		if db.Babelfish {
 			cases = cases/6 + 1 // each new connection takes seconds there
 		}
 		for seed := *propertySeed; seed < *propertySeed+cases; seed++ {
-			t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { randomCase(t, db, parts, rand.New(rand.NewPCG(seed, 0))) })
+			t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { randomCase(t, db, parts, faults, rand.New(rand.NewPCG(seed, 0))) })
 		}
 	})
 }
 
 func pick[T any](r *rand.Rand, choices ...T) T { return choices[r.IntN(len(choices))] }
 
-func randomCase(t *testing.T, db *testdb.DB, all []keyPart, r *rand.Rand) {
+func randomCase(t *testing.T, db *testdb.DB, all []keyPart, faults *strikes, r *rand.Rand) {
 	parts := []keyPart{pick(r, all...), pick(r, all...)}[:1+r.IntN(2)]
 	names := []string{"a", "b"}[:len(parts)]
 	key, src, dst := strings.Join(names, ", "), "n int NOT NULL"+pick(r, " PRIMARY KEY", " PRIMARY KEY", ""), "n int"
@@ -98,6 +98,7 @@ func randomCase(t *testing.T, db *testdb.DB, all []keyPart, r *rand.Rand) {
 			if _, err := f.run(t.Context(), x.job); err != nil && (!f.crash || !f.struck()) {
 				t.Fatal(err)
 			}
+			faults.add(f)
 		}
 		x.run()
 	}

@@ -29,15 +29,14 @@ func TestOneWorkerLooksUpInItsOwnDestinationPastTheBudget(t *testing.T) {
 }
 
 func TestAFaultInAnyReadOfAReferenceIsRetried(t *testing.T) {
-	for n, struck := int64(1), true; struck; n++ {
+	const reads = 45 // later operations are the writes, which other tests fail
+	for n := int64(1); n <= reads; n++ {
 		x := numbered(t, testdb.SQLite(t), 15, withSK)
 		withDim(x, 15)
 		f := &fault{n: n, after: n%2 == 0, class: connector.Transient}
-		if _, err := f.run(t.Context(), x.job); err != nil {
-			t.Fatalf("operation %d: %v", n, err)
+		if _, err := f.run(t.Context(), x.job); err != nil || !f.struck() {
+			t.Fatalf("operation %d: the fault struck: %t; error %v", n, f.struck(), err)
 		}
 		x.wantJoined()
-		// Later operations are the writes, which other tests fail.
-		struck = f.struck() && n < 45
 	}
 }

@@ -163,14 +163,15 @@ func TestARunWhoseEpochWasRaisedCommitsNothingMore(t *testing.T) {
 func TestCheckpointsLostInAFailoverAreDoneAgain(t *testing.T) {
 	x := numbered(t, testdb.Postgres(t), 50, plainDst)
 	x.job.Workers = 1
-	lost := false
-	if _, err := x.try(t.Context(), Options{Progress: func(p Progress) {
-		if p.RangesDone == 1 && !lost {
-			lost = true
-			_, _ = x.SQL.Exec("DELETE FROM dst; UPDATE deltasync_ranges SET done = 0, inserted_rows = 0, witness = ''")
+	var lost int64
+	summary, err := x.try(t.Context(), Options{Progress: func(p Progress) {
+		if p.RangesDone == 1 && lost == 0 {
+			lost = x.Int(t, `WITH undone AS (UPDATE deltasync_ranges SET done = 0, inserted_rows = 0, witness = '' WHERE done <> 0),
+				gone AS (DELETE FROM dst RETURNING id) SELECT count(*) FROM gone`)
 		}
-	}}); err != nil {
-		t.Fatal(err)
+	}})
+	if err != nil || lost == 0 || summary.Inserted != 50+lost {
+		t.Fatalf("the failover lost %d rows, and the run inserted %d; error %v", lost, summary.Inserted, err)
 	}
 	x.wantCopied()
 }

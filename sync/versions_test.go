@@ -169,6 +169,7 @@ func TestAConvertedKeyThatMovesDuringASweepGetsNoTombstone(t *testing.T) {
 	}}); err != nil {
 		t.Fatal(err)
 	}
+	x.wantRows("SELECT id FROM src WHERE pos = 0", "004")
 	x.wantHistory("ds_deleted", "2|2|(a)")
 }
 
