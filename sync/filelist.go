@@ -86,8 +86,13 @@ func (p *pass) reopenFiles(ctx context.Context, stale []string, digests map[stri
 // fileBasis covers all but its bytes that decides what a file puts in the table.
 func (s *session) fileBasis() string {
 	settings := s.job.Source.fileSettings()
+	lists := fmt.Sprintf("%d %d %q %q", settings.HeaderRow, settings.FooterRows, settings.Columns, settings.NullValues)
+	// These count only where they are set, as stored digests were made without them.
+	if settings.Format+settings.RowTerminator+settings.Quote != "" || len(settings.Widths) > 0 {
+		lists += fmt.Sprintf(" %q %q %q %d", settings.Format, settings.RowTerminator, settings.Quote, settings.Widths)
+	}
 	return digest(s.contents(), s.destination.Shape().ID, settings.Sheet, settings.Delimiter, settings.Encoding, settings.DateFormat,
-		settings.DecimalSeparator, fmt.Sprintf("%d %d %q %q", settings.HeaderRow, settings.FooterRows, settings.Columns, settings.NullValues))
+		settings.DecimalSeparator, lists)
 }
 
 // finishedFiles sorts the recorded files into those that are as they were, with

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
-	"slices"
 
 	"deltasync/internal/connector"
 	"deltasync/internal/connector/flatfile"
@@ -16,6 +15,7 @@ func (s Source) fileSettings() flatfile.Settings {
 	return flatfile.Settings{
 		Path: s.File, Sheet: s.Sheet, Delimiter: s.Delimiter, Encoding: s.Encoding, HeaderRow: s.HeaderRow, FooterRows: s.FooterRows,
 		Columns: s.Columns, NullValues: s.NullValues, DateFormat: s.DateFormat, DecimalSeparator: s.DecimalSeparator,
+		Format: s.Format, RowTerminator: s.RowTerminator, Quote: s.Quote, Widths: s.Widths, Settle: s.Settle,
 	}
 }
 
@@ -69,19 +69,22 @@ func (s *session) checkWidth(columns int, m *mistakes) bool {
 	return true
 }
 
-// notationFor holds the files of a job that makes its columns to the spellings for
-// which it makes numbers. Otherwise the order in which files come would decide
+// holdToNotation holds the files of a job that makes its columns to the spellings
+// for which it makes numbers. Otherwise the order in which files come would decide
 // whether 02134 keeps its zero.
-func (p *pairer) notationFor(from, to table.Column) table.Notation {
-	_, files := p.source.(connector.Files)
-	switch settings := p.job.Destination; {
-	case !files || from.SQL != "" || !settings.Create && settings.NewColumns != AddColumns:
-	case to.Type.Kind == table.Int && slices.Contains(p.key, to.Name):
-		return table.KeyNotation
-	case to.Type.Kind == table.Int || to.Type.Kind == table.Decimal:
-		return table.CreatedNotation
+func (s *session) holdToNotation(pairs *pairing) {
+	if to := s.job.Destination; s.job.Source.File == "" || !to.Create && to.NewColumns != AddColumns {
+		return
 	}
-	return table.AnyNotation
+	for i, f := range pairs.fills {
+		switch from := &pairs.from[i].Type; {
+		case f.Column == "":
+		case from.Kind == table.Int && i < len(pairs.key):
+			from.Notation = table.KeyNotation
+		case from.Kind == table.Int || from.Kind == table.Decimal:
+			from.Notation = table.CreatedNotation
+		}
+	}
 }
 
 // pairSurveyed is pair, with the types of a whole file for any column to be made.
@@ -97,7 +100,11 @@ func (s *session) pairSurveyed(ctx context.Context, m *mistakes) (*pairing, erro
 			}
 		}
 	}
-	return s.pair(ctx, m)
+	pairs, err := s.pair(ctx, m)
+	if err == nil {
+		s.holdToNotation(pairs)
+	}
+	return pairs, err
 }
 
 // places reports whether g is a row's place in a file, which the source gives.

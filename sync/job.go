@@ -46,7 +46,7 @@ type Source struct {
 	URL   string
 	Table string
 	Query string
-	// File is the path of a CSV, TSV or .xlsx file, or a glob. It needs no URL.
+	// File is the path of a text file or an .xlsx workbook, or a glob. It needs no URL.
 	File string
 	// Where is a filter in the source's SQL, which for a File is SQLite's.
 	Where string
@@ -55,9 +55,20 @@ type Source struct {
 
 	// The rest is for a File. What is left empty is taken from the file itself.
 	Sheet string
-	// Delimiter is one character, or "tab".
+	// Format is "csv", or "bcp" or "sqlcmd" for the output of those programs.
+	Format string
+	// Delimiter is the characters between cells, or "tab".
 	Delimiter string
-	// Encoding is a name such as windows-1252.
+	// RowTerminator is the characters that end a row, or with Widths "none".
+	RowTerminator string
+	// Quote is the character around a cell, or "none".
+	Quote string
+	// Widths are those of the columns of a fixed-width file, in characters.
+	Widths []int
+	// Settle is how long a file must stand still before a last line with no line
+	// end is read; nil is 5 seconds.
+	Settle *time.Duration
+	// Encoding is a name such as windows-1252, or the number of a code page.
 	Encoding string
 	// HeaderRow is the line of the header, counted from 1.
 	HeaderRow int
