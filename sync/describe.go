@@ -11,7 +11,7 @@ import (
 
 // from is what to read for a destination with this when.
 func (s Source) from(when string) connector.From {
-	from := connector.From{Table: s.Table, Query: s.Query, Where: cmp.Or(s.Where, when)}
+	from := connector.From{Table: s.Table, Query: s.Query, Where: cmp.Or(s.Where, when), AcceptRowSecurity: s.RowSecurity == AcceptRowSecurity}
 	if s.Where != "" && when != "" {
 		from.Where = enclose(s.Where) + " AND " + enclose(when)
 	}
@@ -24,7 +24,8 @@ func enclose(sql string) string { return "(" + sql + "\n)" }
 // describeSource also returns the setting that is to blame for a mistake.
 func (s *session) describeSource(ctx context.Context) (source connector.Source, setting string, err error) {
 	settings := s.job.Source
-	from, bare := settings.from(s.job.Destination.When), connector.From{Table: settings.Table, Query: settings.Query}
+	from, bare := settings.from(s.job.Destination.When), settings.from("")
+	bare.Where = ""
 	source, err = s.sourceDB.Source(ctx, from)
 	for _, without := range []struct {
 		setting string
@@ -109,6 +110,8 @@ func (s *session) describe(ctx context.Context, checkDrift bool, m *mistakes) er
 	if s.pairs, err = s.pairSurveyed(ctx, m); err != nil {
 		return err
 	}
+	// By now the shape also covers the tables that the map's SQL reads.
+	s.job.Source.RowSecurity.check("source", s.source.Shape(), m)
 	if err := s.resolveChanges(ctx, m); err != nil || !checkDrift {
 		return err
 	}

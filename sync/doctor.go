@@ -133,15 +133,10 @@ func mentions(sql, tableName string) bool {
 	return regexp.MustCompile(`(?i)(^|[^\pL\d_])` + regexp.QuoteMeta(bare) + `($|[^\pL\d_])`).MatchString(sql)
 }
 
-const (
-	hiddenRows       = "row-level security applies to the source's login, so only the rows that its policies show are copied"
-	hiddenRowsRemedy = "to copy all, use a login that bypasses it"
-)
-
 func (d *doctor) checkSource() {
 	shape, settings := d.source.Shape(), d.job.Source
 	if shape.RowSecurity {
-		d.find(levelWarning, hiddenRowsRemedy, hiddenRows)
+		d.find(levelNote, "", "only the rows that row-level security shows to the source's login are copied")
 	}
 	switch {
 	case settings.File != "":

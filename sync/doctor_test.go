@@ -117,26 +117,6 @@ func TestSetupSQLMakesTheSchemasTableAndColumnsThatAreMissing(t *testing.T) {
 	x.wantRows("SELECT sum(extra) FROM hist.dst", "5")
 }
 
-func TestRowSecurityOnTheSourceIsNeverSilent(t *testing.T) {
-	x := numbered(t, testdb.Postgres(t), 3, plainDst)
-	x.asNewLogin()
-	x.job.Destination.URL, x.job.Destination.Key = x.URL, []string{"id"}
-	for _, rule := range []string{"DISABLE", "ENABLE"} {
-		x.exec("ALTER TABLE src " + rule + " ROW LEVEL SECURITY")
-		for _, from := range [][2]string{{"src", ""}, {"", "SELECT id, note FROM src"}} {
-			x.job.Source.Table, x.job.Source.Query = from[0], from[1]
-			x.log.Reset()
-			x.run()
-			_, findings := x.diagnose()
-			for _, text := range []string{x.log.String(), findings} {
-				if strings.Contains(text, "row-level security") != (rule == "ENABLE") {
-					t.Errorf("%s, %q: %s", rule, from, text)
-				}
-			}
-		}
-	}
-}
-
 func TestDoctorNamesNoBottleneckInARunThatTakesNoTime(t *testing.T) {
 	d := &doctor{session: &session{chunk: &table.Column{}}}
 	d.judge(&sample{read: 101, keysRead: 101, absent: 101, allKeys: true, written: 101, fetch: time.Millisecond, write: 3 * time.Millisecond})

@@ -50,6 +50,8 @@ type Source struct {
 	File string
 	// Where is a filter in the source's SQL, which for a File is SQLite's.
 	Where string
+	// RowSecurity defaults to FailOnRowSecurity.
+	RowSecurity RowSecurity
 	// MaxRowsPerSecond limits the keys and rows read; 0 is no limit.
 	MaxRowsPerSecond int64
 

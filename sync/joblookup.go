@@ -8,6 +8,8 @@ type Lookup struct {
 	Query string
 	// Where is a filter in the reference's SQL.
 	Where string
+	// RowSecurity defaults to FailOnRowSecurity.
+	RowSecurity RowSecurity
 	// Match says what each of these reference columns must equal: a source Column,
 	// SQL over the source, a Value, or another Lookup.
 	Match map[string]Mapping

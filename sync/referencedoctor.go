@@ -67,6 +67,6 @@ func (d *doctor) judgeReference(t *reference.Table, survey reference.Survey) {
 			"reference %s has several rows with %s, which fails the run when a new row asks for them", t.Name, survey.Repeated)
 	}
 	if shape.RowSecurity {
-		d.find(levelWarning, "use a login that bypasses it", "row-level security applies to reference %s, so rows that its policies hide count as missing", t.Name)
+		d.find(levelNote, "", "row-level security applies to reference %s, so rows that its policies hide count as missing", t.Name)
 	}
 }

@@ -90,7 +90,7 @@ func (r *lookupResolver) describeReference(ctx context.Context) (err error) {
 		}
 		return r.note("url", err)
 	}
-	from, setting := connector.From{Table: r.Table, Query: r.Query}, "table"
+	from, setting := connector.From{Table: r.Table, Query: r.Query, AcceptRowSecurity: r.RowSecurity == AcceptRowSecurity}, "table"
 	if r.Query != "" {
 		setting = "query"
 	}
@@ -103,6 +103,7 @@ func (r *lookupResolver) describeReference(ctx context.Context) (err error) {
 		return r.note(setting, err)
 	}
 	shape := source.Shape()
+	r.RowSecurity.check(r.setting, shape, r.m)
 	r.columns = columnSet{side: "reference", columns: shape.Columns, unquote: r.db.Unquote}
 	r.spec = reference.Spec{
 		Name: cmp.Or(r.Table, "the query of "+r.setting), ID: digest(r.db.Address(), shape.Name, r.Query, r.Where), Source: source,

@@ -2,6 +2,7 @@ package sync
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -16,6 +17,10 @@ const mostTries = 25
 
 // briefTries spans about a second.
 const briefTries = 5
+
+// windowKey is the context key of a run's timeIsUp, which ends the wait for a table
+// that another transaction holds.
+type windowKey struct{}
 
 // retry runs step until it ends in anything but a transient fault. The error
 // that it gives up with is not transient, so retries never multiply.
@@ -45,6 +50,9 @@ func (s *session) retry(ctx context.Context, step func() error) error {
 		s.retries.Add(1)
 		s.measureRetry(ctx)
 		s.log.WarnContext(ctx, "retrying after a transient fault", "in", pause.Round(time.Millisecond), "error", err)
+		if timeIsUp, ok := ctx.Value(windowKey{}).(func() bool); ok && errors.Is(err, connector.ErrBlocked) && timeIsUp() {
+			return errPaused
+		}
 		select {
 		case <-time.After(pause):
 		case <-s.stop:

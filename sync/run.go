@@ -63,9 +63,6 @@ func (r *run) steps(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if r.source.Shape().RowSecurity {
-		r.log.WarnContext(ctx, hiddenRows+"; "+hiddenRowsRemedy)
-	}
 	if r.options.DryRun {
 		return r.rehearse(ctx)
 	}
@@ -109,8 +106,9 @@ func (r *run) passes(ctx context.Context) (err error) {
 func (r *run) execute(ctx context.Context) (Summary, error) {
 	defer r.rejects.close()
 	ctx, ended := r.observe(ctx)
-	err := r.steps(ctx)
+	err := r.steps(context.WithValue(ctx, windowKey{}, r.timeIsUp))
 	r.warn(ctx)
+	r.warnOfStuckSequences(ctx)
 
 	summary := r.tally.sum(time.Since(r.started))
 	summary.Status, summary.Retries = outcomeOf(ctx, err), r.retries.Load()

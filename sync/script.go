@@ -39,7 +39,13 @@ func SetupSQL(ctx context.Context, job Job) ([]string, error) {
 			grants = slices.DeleteFunc(grants, func(grant string) bool { return missing && strings.Contains(grant, shape.Name+" ") })
 		}
 	}
-	return append(statements, grants...), nil
+	statements = append(statements, grants...)
+	if escaper, ok := s.destination.Dialect().(connector.Escaper); ok {
+		for i, statement := range statements {
+			statements[i] = escaper.Printable(statement)
+		}
+	}
+	return statements, nil
 }
 
 // withGrants adds to a denial the statements that give the login what it lacks.

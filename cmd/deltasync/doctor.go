@@ -54,6 +54,9 @@ func showSetup(ctx context.Context, c *console, job sync.Job, printed map[setupS
 	}
 	var script strings.Builder
 	for _, sql := range statements {
+		if !c.json && !strings.HasPrefix(sql, "--") && escape(sql, "\n\t") != sql {
+			return fmt.Errorf("job %s: a name holds a control character, which this database's SQL cannot spell for a terminal; add --json and take the field sql", nameOf(job))
+		}
 		if statement := (setupStatement{job.Destination.URL, sql}); !printed[statement] {
 			printed[statement] = true
 			script.WriteString(strings.TrimSuffix(sql, ";") + ";\n")

@@ -45,6 +45,9 @@ type Database interface {
 // that is unambiguous. SQL may end in a comment, and a query in a semicolon.
 type From struct {
 	Table, Query, Where string
+	// AcceptRowSecurity lets policies hide rows. Without it a read fails, where the
+	// database can tell, on one that Shape.RowSecurity could not foresee.
+	AcceptRowSecurity bool
 }
 
 // Source reads rows. It needs no right but SELECT, names its columns, and reads
@@ -151,7 +154,7 @@ type Destination interface {
 	Lock(ctx context.Context) (Lock, error)
 	// Post is Lock on any name in this database, apart from every table's Lock and
 	// Fence. The table need not exist. It may be held for days: it keeps no
-	// transaction open and takes no connection from the Workers.
+	// snapshot open and takes no connection from the Workers.
 	Post(ctx context.Context, name string) (Lock, error)
 	// Begin starts a transaction in which each statement sees what has been
 	// committed before it. One that is not for writing changes nothing on disk.
@@ -186,7 +189,8 @@ type Tx interface {
 	HasState(ctx context.Context, name string) (bool, error)
 	// Exec runs a statement and returns how many rows it changed. Arguments are
 	// Int or Text, and are marked by Dialect.Placeholder. With no arguments the
-	// text is sent as it is, and may hold several statements.
+	// text is sent as it is, and may hold several statements. It may then be DDL, so
+	// on a server it waits only briefly for a lock, and fails with ErrBlocked.
 	Exec(ctx context.Context, sql string, args ...table.Value) (int64, error)
 	// Query is Exec for a statement whose columns are Int, Text or NULL.
 	Query(ctx context.Context, sql string, args ...table.Value) (table.List, error)

@@ -11,15 +11,16 @@ import (
 func (d *decoder) lookup(e entry) *sync.Lookup {
 	var l sync.Lookup
 	d.section(e, settings{
-		"url":      set(d, &l.URL, d.url),
-		"table":    set(d, &l.Table, identifier),
-		"query":    set(d, &l.Query, filled),
-		"where":    set(d, &l.Where, asWritten),
-		"match":    func(e entry) { l.Match = d.match(e) },
-		"take":     set(d, &l.Take, identifier),
-		"between":  func(e entry) { d.between(e, &l.Between) },
-		"missing":  func(e entry) { d.missing(e, &l) },
-		"multiple": set(d, &l.Multiple, oneOf(sync.FailOnMultiple, sync.TakeFirst)),
+		"url":          set(d, &l.URL, d.url),
+		"table":        set(d, &l.Table, identifier),
+		"query":        set(d, &l.Query, filled),
+		"where":        set(d, &l.Where, asWritten),
+		"match":        func(e entry) { l.Match = d.match(e) },
+		"take":         set(d, &l.Take, identifier),
+		"between":      func(e entry) { d.between(e, &l.Between) },
+		"missing":      func(e entry) { d.missing(e, &l) },
+		"row_security": set(d, &l.RowSecurity, oneOf(sync.FailOnRowSecurity, sync.AcceptRowSecurity)),
+		"multiple":     set(d, &l.Multiple, oneOf(sync.FailOnMultiple, sync.TakeFirst)),
 	})
 	if e.holds("table") && e.holds("query") {
 		d.add(e.line, "%s has both table and query; remove one", e.path)

@@ -30,6 +30,7 @@ func (d *decoder) source(e entry, source *sync.Source) {
 		"query":               origin(filled),
 		"file":                origin(d.glob),
 		"where":               set(d, &source.Where, asWritten),
+		"row_security":        set(d, &source.RowSecurity, oneOf(sync.FailOnRowSecurity, sync.AcceptRowSecurity)),
 		"max_rows_per_second": set(d, &source.MaxRowsPerSecond, count[int64]),
 	}
 	for name, read := range d.fileSettings(source) {

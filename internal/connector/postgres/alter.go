@@ -27,7 +27,16 @@ const blockerQuery = `WITH RECURSIVE tree (oid) AS (SELECT to_regclass($1)::oid 
 // one. While DDL waits for a table, the table's other users queue behind it. So it
 // soon gives up, rolls the transaction back and fails with connector.ErrBlocked.
 func alter(ctx context.Context, c *pgconn.PgConn, name, ddl string) error {
-	err := c.Exec(ctx, fmt.Sprintf("SET LOCAL lock_timeout = %d; %s\n; SET LOCAL lock_timeout TO DEFAULT", alterWait.Milliseconds(), ddl)).Close()
+	return asBlocked(ctx, c, name, c.Exec(ctx, impatient(ddl)).Close())
+}
+
+// impatient puts one statement before sql and one after it, to limit its wait for a lock.
+func impatient(sql string) string {
+	return fmt.Sprintf("SET LOCAL lock_timeout = %d; %s\n; SET LOCAL lock_timeout TO DEFAULT", alterWait.Milliseconds(), sql)
+}
+
+// asBlocked ends the transaction after a lock timeout, and names who has the table.
+func asBlocked(ctx context.Context, c *pgconn.PgConn, name string, err error) error {
 	if !hasCode(serverError(err), lockNotAvailable) {
 		return err
 	}

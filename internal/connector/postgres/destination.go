@@ -16,15 +16,16 @@ type destination struct {
 	place       place
 	stateSchema string
 	// sequences feed the defaults of its columns.
-	sequences []sequence
+	sequences  []sequence
+	identities []identity
 	// constraintColumns names the column of each constraint that has just one.
 	constraintColumns map[string]string
 }
 
 func (db *database) Destination(ctx context.Context, into connector.Into) (connector.Destination, error) {
 	d := &destination{relation: db.newRelation()}
-	// With row_security off, a policy that appears later fails a read instead of hiding keys.
-	d.settings = []string{"row_security = off"}
+	// A policy that appears later must not hide keys.
+	d.settings = []string{forbidRowSecurity}
 	err := db.use(ctx, func(c *pgx.Conn) (err error) {
 		if d.place, err = findTable(ctx, c, into.Table); err != nil {
 			return err
@@ -83,6 +84,9 @@ func (d *destination) describeTable(ctx context.Context, c *pgx.Conn) (err error
 			d.from, quote(d.db.server.login))
 	}
 	if d.sequences, err = describeSequences(ctx, c, d.oid); err != nil {
+		return err
+	}
+	if d.identities, err = describeIdentities(ctx, c, d.oid); err != nil {
 		return err
 	}
 	return c.QueryRow(ctx, `SELECT coalesce(json_object_agg(conname, attname), '{}'),

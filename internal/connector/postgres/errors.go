@@ -69,7 +69,7 @@ func (db *database) classify(ctx context.Context, err error) error {
 	if e := serverError(err); e != nil {
 		class, text = classOfCode(e), explain(e)+settingBehind(e)
 		if e.Code == permissionDenied && !connecting {
-			return &connector.Error{Class: class, Err: denial{text, e.Message}}
+			return &connector.Error{Class: class, Err: denial{text, e.Message, e.Routine == rowSecurityRoutine}}
 		}
 		if e.Code == readOnly {
 			// Only new connections can reach the new primary.

@@ -14,7 +14,7 @@ import (
 
 // Fetch leaves the planner no choice of method, for the same reason as Probe.
 func (d *destination) Fetch(ctx context.Context, columns []table.Column, keys connector.Keys, scope []connector.Constant, each func(int, table.Row) error) error {
-	list, err := groupKeys(keys)
+	list, err := d.groupKeys(ctx, keys)
 	if err != nil || len(list.groups) == 0 {
 		return err
 	}
@@ -23,7 +23,7 @@ func (d *destination) Fetch(ctx context.Context, columns []table.Column, keys co
 	if access.seeks {
 		query, methods = d.seekingFetch, seekOnly
 	}
-	reader := newRowReader(slices.Concat([]table.Column{positionColumn}, columns), func(row table.Row) error {
+	reader := d.newReader(slices.Concat([]table.Column{positionColumn}, columns), func(row table.Row) error {
 		return each(int(row[0].Int), row[1:])
 	})
 	t := reading{columns: slices.Concat(columns, keys.Columns, scoped(scope).compared), settings: methods}

@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -32,14 +33,22 @@ type keyList struct {
 	bytes int
 }
 
-func groupKeys(keys connector.Keys) (keyList, error) {
+// groupKeys leaves out the keys that no row can have.
+func (r *relation) groupKeys(ctx context.Context, keys connector.Keys) (keyList, error) {
 	const entryOverhead = 128
 	var list keyList
+	unfit, err := r.unfitKeys(ctx, keys)
+	if err != nil {
+		return list, err
+	}
 	codecs, byPattern, pattern := codecsOf(keys.Columns), map[string]*keyGroup{}, make([]byte, len(keys.Columns))
 	for position := range keys.Rows.Len() {
 		row, err := keys.Rows.At(position)
 		if err != nil {
 			return list, err
+		}
+		if unfit[position] || slices.ContainsFunc(row, func(v table.Value) bool { return v.Kind == table.Flawed }) {
+			continue
 		}
 		for i := range pattern {
 			pattern[i] = min(byte(row[i].Kind), 1)

@@ -19,6 +19,8 @@ const (
 	runnerLock = 0x6473_0001
 	fenceLock  = 0x6473_0002
 	schemaLock = 0x6473_0003
+	// sequenceLock has a sequence's OID instead.
+	sequenceLock = 0x6473_0004
 )
 
 // lockWait gives a session that is ending the time to free its locks.

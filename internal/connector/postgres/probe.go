@@ -21,7 +21,7 @@ var seekOnly = []string{"enable_seqscan = off", "enable_bitmapscan = off"}
 // know nothing of the rows that this run has added.
 func (d *destination) Probe(ctx context.Context, keys connector.Keys, scope []connector.Constant) ([]bool, error) {
 	found := make([]bool, keys.Rows.Len())
-	list, err := groupKeys(keys)
+	list, err := d.groupKeys(ctx, keys)
 	if err != nil || len(found) == 0 {
 		return found, err
 	}
@@ -66,7 +66,7 @@ func (d *destination) Twins(ctx context.Context, keys connector.Keys) ([]int, er
 	for i := range first {
 		first[i] = i
 	}
-	list, err := groupKeys(keys)
+	list, err := d.groupKeys(ctx, keys)
 	if err != nil || len(first) < 2 {
 		return first, err
 	}

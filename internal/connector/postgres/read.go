@@ -25,7 +25,7 @@ func (r *relation) narrow(s *statement) *statement {
 
 // one returns a copy of the row of a query that has at most one.
 func (r *relation) one(ctx context.Context, t reading, columns []table.Column, query string, parameters [][]byte) (only table.Row, err error) {
-	reader := newRowReader(columns, func(row table.Row) error {
+	reader := r.newReader(columns, func(row table.Row) error {
 		only = row.Clone()
 		return nil
 	})
@@ -39,14 +39,14 @@ func (r *relation) read(ctx context.Context, s *statement, selection connector.S
 	if selection.Span != nil {
 		s.keepSpan(selection.Span)
 	}
-	reader := newRowReader(selection.Columns, each)
+	reader := r.newReader(selection.Columns, each)
 	query := "SELECT " + joinEach(selection.Columns, ", ", reference) + " FROM " + r.from
 	t := reading{columns: slices.Concat(selection.Columns, s.compared)}
 	if selection.Match != nil {
 		return r.readMatches(ctx, t, query, s, *selection.Match, reader)
 	}
 	work := func(c *pgconn.PgConn) error { return reader.stream(ctx, c, query+s.where(), s.parameters) }
-	if selection.KeysOnly && packable(selection.Columns) {
+	if selection.KeysOnly && reader.legacy == nil && packable(selection.Columns) {
 		p := newPacker(r.from, selection.Columns, reader)
 		switch ranged := selection.Span != nil || len(r.spans) > 0; {
 		case len(s.conditions) == 0 && r.walkable(selection.Columns):
@@ -62,7 +62,7 @@ func (r *relation) read(ctx context.Context, s *statement, selection connector.S
 
 // readMatches reads each row once, as no row belongs to two groups of keys.
 func (r *relation) readMatches(ctx context.Context, t reading, query string, s *statement, keys connector.Keys, reader *rowReader) error {
-	list, err := groupKeys(keys)
+	list, err := r.groupKeys(ctx, keys)
 	if err != nil || len(list.groups) == 0 {
 		return err
 	}

@@ -84,7 +84,11 @@ func (d *destination) Denied(ctx context.Context, stateTables []string) ([]strin
 }
 
 // denial is the error for a missing right, with the server's own message.
-type denial struct{ text, message string }
+type denial struct {
+	text, message string
+	// byPolicy says that row-level security would have hidden rows.
+	byPolicy bool
+}
 
 func (d denial) Error() string      { return d.text }
 func (denial) Is(target error) bool { return target == connector.ErrDenied }
@@ -100,6 +104,8 @@ func (s *source) withGrant(err error) error {
 	var remedy string
 	login := quote(s.db.server.login)
 	switch match := deniedObject.FindStringSubmatch(denied.message); {
+	case denied.byPolicy:
+		return invalid("%s; use a login that bypasses it, or set row_security: accept on the source or lookup to read only the rows that it shows", denied.message)
 	case match == nil:
 		remedy = "grant " + login + " what the source needs"
 	case match[1] == "schema":

@@ -34,6 +34,10 @@ func (db *database) Source(ctx context.Context, from connector.From) (connector.
 	if err != nil {
 		return nil, s.withGrant(err)
 	}
+	// This also catches a policy that comes later, or that lies behind a function.
+	if !from.AcceptRowSecurity {
+		s.settings = []string{forbidRowSecurity}
+	}
 	return s, nil
 }
 
@@ -106,15 +110,10 @@ func (s *source) check(ctx context.Context, c *pgx.Conn) error {
 		s.shape.Rows = int64(min(plans[0].Plan.Rows, 1<<53))
 		s.shape.RowBytes = max(s.shape.RowBytes, guessedColumnBytes*int64(len(s.shape.Columns)))
 	}
-	if s.oid != 0 && !s.view {
+	if s.oid != 0 && !s.view && len(s.filters) == 0 {
 		return nil
 	}
-	// Behind a query or a view, a policy shows by failing a plan that forbids it.
-	err := c.PgConn().Exec(ctx, "SELECT set_config('row_security', 'off', true); EXPLAIN "+query).Close()
-	if s.shape.RowSecurity = hasCode(serverError(err), permissionDenied); s.shape.RowSecurity {
-		return nil
-	}
-	return err
+	return s.findRowSecurity(ctx, c, query)
 }
 
 // Blocks is empty because a read sees row versions, and no insert waits for it.
@@ -125,12 +124,13 @@ func (s *source) Expression(ctx context.Context, sql string) (table.Column, erro
 	err := s.db.use(ctx, func(c *pgx.Conn) error {
 		// WHERE turns away aggregates and set-returning functions, which would change the rows.
 		columns, definitions, err := s.db.server.describeResult(ctx, c, fmt.Sprintf("SELECT %s FROM %s WHERE %[1]s IS NULL", enclose(sql), s.from))
-		if err == nil {
-			column = columns[0]
-			column.Name, column.SQL = "", sql
-			s.define(column, definitions[0])
+		if err != nil {
+			return err
 		}
-		return err
+		column = columns[0]
+		column.Name, column.SQL = "", sql
+		s.define(column, definitions[0])
+		return s.findRowSecurity(ctx, c, "SELECT "+enclose(sql)+" FROM "+s.from)
 	})
 	return column, s.withGrant(err)
 }
@@ -183,12 +183,14 @@ func (s *source) Bounds(ctx context.Context, column table.Column, rows int64) ([
 		WHERE n > 0 AND n %% %d = 0 ORDER BY v`, reference(column), from, values.where(), int64(max(1, math.Round(share*float64(rows)))))
 
 	var bounds []table.Value
-	reader := newRowReader([]table.Column{column}, func(row table.Row) error {
-		bounds = append(bounds, row[0].Clone())
+	reader := s.newReader([]table.Column{column}, func(row table.Row) error {
+		if row[0].Kind != table.Flawed {
+			bounds = append(bounds, row[0].Clone())
+		}
 		return nil
 	})
 	err := s.transact(ctx, reading{columns: append(values.compared, column)}, func(c *pgconn.PgConn) error {
 		return reader.stream(ctx, c, query, values.parameters)
 	})
-	return bounds, err
+	return bounds, s.withGrant(err)
 }

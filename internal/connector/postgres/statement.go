@@ -98,6 +98,8 @@ type rowReader struct {
 	row     table.Row
 	scratch table.Scratch
 	each    func(table.Row) error
+	// legacy is set where the text must be decoded here.
+	legacy *legacyEncoding
 	// delivered spaces out the looks at the context, which all workers share.
 	delivered uint
 }
@@ -123,9 +125,12 @@ func (r *rowReader) stream(ctx context.Context, c *pgconn.PgConn, sql string, pa
 	formats := make([]int16, len(r.codecs))
 	for i := range r.codecs {
 		formats[i] = binaryFormat
-		if r.codecs[i].parse != "" {
+		if r.codecs[i].parse != "" && r.legacy == nil {
 			formats[i] = textFormat
 		}
+	}
+	if r.legacy != nil {
+		sql = asStored(sql, r.codecs)
 	}
 	query, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -134,6 +139,9 @@ func (r *rowReader) stream(ctx context.Context, c *pgconn.PgConn, sql string, pa
 	for err == nil && result.NextRow() {
 		for i, field := range result.Values() {
 			r.codecs[i].decode(&r.row[i], field, &r.scratch)
+			if r.legacy != nil && r.row[i].Kind == table.Text {
+				r.legacy.decode(&r.row[i], &r.scratch)
+			}
 		}
 		err = r.deliver(ctx)
 	}

@@ -18,6 +18,8 @@ type tx struct {
 	into *destination
 	// conn is nil once the transaction has ended.
 	conn *pgxpool.Conn
+	// given are the identity values that it has inserted.
+	given []*givenIdentity
 }
 
 func (d *destination) Begin(ctx context.Context, write bool) (connector.Tx, error) {
@@ -57,7 +59,10 @@ func (t *tx) Insert(ctx context.Context, load connector.Load) error {
 		if err := g.check(c.Exec(ctx, g.query()).ReadAll()); err != nil {
 			return err
 		}
-		err := t.into.copyAll(ctx, c, load)
+		if err := t.into.checkParsed(ctx, t.conn.Conn(), load); err != nil {
+			return err
+		}
+		err := t.into.copyAll(ctx, c, t.watchIdentities(load))
 		if err == nil {
 			err = c.Exec(ctx, "SET CONSTRAINTS ALL IMMEDIATE").Close()
 		}
@@ -74,7 +79,7 @@ func (t *tx) Fence(ctx context.Context, exclusive bool) error {
 }
 
 func (t *tx) LockSchema(ctx context.Context) error {
-	_, err := t.Exec(ctx, fmt.Sprintf("SELECT pg_advisory_xact_lock(%d, 0)", schemaLock))
+	_, err := t.run(ctx, fmt.Sprintf("SELECT pg_advisory_xact_lock(%d, 0)", schemaLock), nil)
 	return err
 }
 
@@ -86,9 +91,23 @@ func (t *tx) HasState(ctx context.Context, name string) (bool, error) {
 	return len(rows) > 0, err
 }
 
-func (t *tx) Exec(ctx context.Context, sql string, args ...table.Value) (int64, error) {
-	result, err := t.run(ctx, sql, args)
-	return result.CommandTag.RowsAffected(), err
+// Exec takes SQL with no arguments for DDL, which waits for a lock as alter does.
+func (t *tx) Exec(ctx context.Context, sql string, args ...table.Value) (changed int64, err error) {
+	if len(args) > 0 {
+		result, err := t.run(ctx, sql, args)
+		return result.CommandTag.RowsAffected(), err
+	}
+	err = t.use(ctx, func(c *pgconn.PgConn) error {
+		results, err := c.Exec(ctx, impatient(sql)).ReadAll()
+		if err == nil {
+			changed = results[len(results)-2].CommandTag.RowsAffected()
+		}
+		return asBlocked(ctx, c, t.into.from, err)
+	})
+	if errors.Is(err, connector.ErrBlocked) {
+		t.Rollback()
+	}
+	return changed, err
 }
 
 func (t *tx) Query(ctx context.Context, sql string, args ...table.Value) (table.List, error) {
@@ -148,7 +167,7 @@ func (t *tx) run(ctx context.Context, sql string, args []table.Value) (pgconn.Re
 
 func (t *tx) Commit(ctx context.Context) error {
 	defer t.Rollback()
-	result, err := t.run(ctx, "COMMIT", nil)
+	result, err := t.run(ctx, t.advanceIdentities()+"COMMIT", nil)
 	if err == nil && result.CommandTag.String() != "COMMIT" {
 		return errors.New("the transaction was rolled back, because one of its statements had failed")
 	}
