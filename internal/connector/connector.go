@@ -207,6 +207,8 @@ type Load struct {
 	Rows table.Rows
 	// SkipTriggers is honoured by a database whose Dialect can skip them.
 	SkipTriggers bool
+	// NoTableLock keeps a database that would lock the whole table for speed from doing so.
+	NoTableLock bool
 }
 
 // Dialect writes a destination's SQL, without running it.

@@ -142,7 +142,6 @@ func checkSevenDigits(t *testing.T, from, to *testdb.DB) {
 
 func checkNegativeSmallmoney(t *testing.T, from, to *testdb.DB) {
 	slowOnBabelfish(t, from)
-	needsSQLServer(t, to, "a sign for bulk-copied smallmoney")
 	native := each{"smallmoney", "numeric(10,4)", "NUMERIC"}.of(to)
 	checkConversions(t, from, to, []conversion{{"smallmoney", "-214748.3648", native, "-214748.3648"}, {"smallmoney", "-0.0001", native, "-0.0001"}})
 }

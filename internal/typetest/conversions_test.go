@@ -165,8 +165,6 @@ func checkRounding(t *testing.T, from, to *testdb.DB) {
 				switch {
 				case to.Babelfish && day < "2000":
 					continue // it rounds those halves down, as PostgreSQL does
-				case to.Babelfish && native == "time(3)":
-					continue // its bulk copy drops a microsecond from some times of day
 				case native == "time" || strings.HasPrefix(native, "time("):
 					text = "10:59:" + seconds
 				case strings.Contains(native, "tz") || strings.Contains(native, "offset"):

@@ -68,10 +68,7 @@ func TestKeysBeyondTheMemoryBudget(t *testing.T) {
 	f[pg].Exec(t, "CREATE TABLE "+source+" AS "+keys)
 	f.each(t, func(t *testing.T, to *testdb.DB) {
 		slowOnBabelfish(t, to)
-		job := newJob(f[pg], source, to, newName(), "big", "flag", "wide", "narrow", "cents", "guid", "day", "moment", "instant", "words")
-		if !to.Babelfish { // which drops a microsecond from some bulk-copied times of day
-			job.Destination.Key = append(job.Destination.Key, "clock")
-		}
+		job := newJob(f[pg], source, to, newName(), "big", "flag", "wide", "narrow", "cents", "guid", "day", "moment", "instant", "words", "clock")
 		job.Destination.Create, job.Memory, job.Source.Where = true, 1<<20, "id <> 700"
 		job.Chunk.Column, job.Chunk.Rows = "id", 500
 		expect(t, "inserted", run(t, job).Inserted, rows)

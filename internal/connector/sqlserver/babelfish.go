@@ -65,16 +65,10 @@ func (sent sentColumns) columns() (columns []table.Column) {
 // comparable counts a datetime in the 1/300 s that it is read in, because
 // Babelfish stores one with more digits than it sends.
 func (k *keyList) comparable(c table.Column, sql string) string {
-	if !k.babelfish || c.Type.Native != "datetime" {
+	if !k.db.babelfish || c.Type.Native != "datetime" {
 		return sql
 	}
 	return "(DATEDIFF_BIG(millisecond, CAST('1753-01-01' AS datetime), " + sql + ") * 3 + 5) / 10"
-}
-
-func readForeignKeys(ctx context.Context, s *session, o *object) error {
-	rows, err := s.list(ctx, sqlText(fmt.Sprintf("SELECT 1 FROM sys.foreign_keys WHERE parent_object_id = %d", o.id)))
-	o.foreignKeys = len(rows) > 0
-	return err
 }
 
 // babelfishMisloads reports whether a load needs what Babelfish's bulk copy
@@ -82,6 +76,31 @@ func readForeignKeys(ctx context.Context, s *session, o *object) error {
 func (d *destination) babelfishMisloads(load connector.Load) bool {
 	wanted, _ := d.defaults(load)
 	return wanted || d.foreignKeys || len(d.shape.Triggers) > 0 && !load.SkipTriggers
+}
+
+// carrier is the type in which a column's values are staged where its own is
+// misread, and is otherwise empty. Babelfish's bulk copy reads 16 bytes for every
+// decimal, a smallmoney as unsigned and a time through a float, and parses no XML.
+func (db *database) carrier(c table.Column) string {
+	const sixteenByteDigits = 29
+	switch name := baseType(c); {
+	case !db.babelfish:
+	case name == "smallmoney", (name == "decimal" || name == "numeric") && c.Type.Precision < sixteenByteDigits:
+		return fmt.Sprintf("decimal(%d,%d)", mostDigits, c.Type.Scale)
+	case name == "time":
+		return "datetime2(6)"
+	case name == "xml":
+		return "nvarchar(max)"
+	}
+	return ""
+}
+
+// uncarried turns a staged value back from its carrier.
+func (db *database) uncarried(c table.Column, staged string) string {
+	if db.carrier(c) == "" {
+		return staged
+	}
+	return "CAST(" + staged + " AS " + c.Type.Native + ")"
 }
 
 // sameName compares a name in sys.columns, which Babelfish has in lower case, with a Column's.

@@ -1,7 +1,9 @@
 package sqlserver
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 
 	mssql "github.com/microsoft/go-mssqldb"
@@ -45,12 +47,21 @@ func (s *session) bulk(ctx context.Context, b bulkCopy) (stored int64, err error
 		bulk.Options = b.options
 		if err := b.send(bulk.AddRow); err != nil {
 			s.line.cut() // a bulk copy cannot be abandoned in any other way
-			return err
+			return strayAttention(err)
 		}
 		stored, err = bulk.Done()
 		return err
 	})
 	return stored, err
+}
+
+// strayAttention makes it safe to try again after a race in the driver. It asks
+// for the table's columns and then cancels that request, which may have ended already.
+func strayAttention(err error) error {
+	if _, broken := errors.AsType[mssql.StreamError](err); broken || errors.Is(err, context.Canceled) {
+		return callerError{transient(fmt.Errorf("the bulk copy could not start: %s", oneLine(err.Error())))}
+	}
+	return err
 }
 
 func (b bulkCopy) send(add func([]any) error) error {
@@ -77,12 +88,12 @@ func (b bulkCopy) send(add func([]any) error) error {
 // stage copies rows into a new temporary table, whose columns are named by
 // stagedName. Its text is all nvarchar, so that no code page is involved, and
 // in the given collations rather than tempdb's.
-func (s *session) stage(ctx context.Context, name string, columns []table.Column, rows table.Rows) error {
+func (db *database) stage(ctx context.Context, s *session, name string, columns []table.Column, rows table.Rows) error {
 	b := bulkCopy{into: name, rows: rows}
 	b.options = mssql.BulkOptions{KeepNulls: true, Tablock: true}
 	definitions := joined(columns, func(i int, c table.Column) string {
 		b.columns = append(b.columns, bulkColumn{name: stagedName(i)})
-		return stagedName(i) + " " + stagedType(c) + " NULL"
+		return stagedName(i) + " " + cmp.Or(db.carrier(c), stagedType(c)) + " NULL"
 	})
 	if err := s.run(ctx, "CREATE TABLE "+name+" ("+definitions+")"); err != nil {
 		return err
@@ -105,9 +116,9 @@ func stagedType(c table.Column) string {
 }
 
 // stagedValue reads staged column i as the type of c.
-func stagedValue(i int, c table.Column) string {
+func (db *database) stagedValue(i int, c table.Column) string {
 	if narrow(c) {
 		return "CAST(" + stagedName(i) + " AS " + sized("varchar", c.Type.Length) + ")"
 	}
-	return stagedName(i)
+	return db.uncarried(c, stagedName(i))
 }

@@ -11,7 +11,7 @@ import (
 // captureFeed is change data capture. A job on the server copies changes from
 // the log into change tables, some time after their commits.
 type captureFeed struct {
-	keepsNoLog
+	keptForATime
 	src     *source
 	columns []table.Column
 	// patience is how long that job may show no sign of life while it is waited for.
@@ -24,7 +24,14 @@ func (src *source) captureFeed(ctx context.Context, columns []table.Column) (con
 	if len(src.relation.conditions) > 0 {
 		return nil, invalidf("feed: cdc cannot apply source.where to changes; leave it out, or use feed: change_tracking")
 	}
+	if src.shape.RowSecurity {
+		return nil, invalidf("change data capture ignores the row-level security of %s, so it would give rows that a sweep takes for deleted; use feed: change_tracking", src.shape.Name)
+	}
 	for _, c := range columns {
+		if narrow(c) && src.object.codePages[c.Name] != src.db.collation.codePage {
+			return nil, invalidf("change data capture can lose characters of column %s, whose collation %s has another code page than the database's; "+
+				"make it nvarchar, leave it out, or use feed: change_tracking", c.Name, c.Collation)
+		}
 		if name := baseType(c); name == "text" || name == "ntext" || name == "image" {
 			return nil, invalidf("change data capture keeps no old values of column %s (%s); leave it out, give it a (max) type, or use feed: change_tracking", c.Name, name)
 		}

@@ -16,6 +16,8 @@ type progress struct {
 	captured  lsn
 	committed time.Time
 	idle      idleScans
+	// running is the scan that has not ended yet: its session, and its counts so far.
+	running [3]int64
 }
 
 // idleScans is the latest series of scans that found nothing new in the log. They
@@ -32,6 +34,9 @@ func (s idleScans) follows(other idleScans) bool {
 const lastIdleScans = `SELECT TOP (1) session_id, empty_scan_count, start_time, end_time FROM sys.dm_cdc_log_scan_sessions
 WHERE session_id > 0 AND empty_scan_count > 0 AND error_count = 0 AND end_time IS NOT NULL ORDER BY session_id DESC`
 
+const runningScan = `SELECT TOP (1) session_id, log_record_count, command_count FROM sys.dm_cdc_log_scan_sessions
+WHERE session_id > 0 AND error_count = 0 AND end_time IS NULL ORDER BY session_id DESC`
+
 const lastCaptured = `SELECT GETDATE(), m.start_lsn, m.tran_end_time, m.tran_id FROM (SELECT 1 AS one) AS clock
 LEFT JOIN (SELECT TOP (1) start_lsn, tran_end_time, tran_id FROM cdc.lsn_time_mapping ORDER BY start_lsn DESC) AS m ON 1 = 1`
 
@@ -44,6 +49,12 @@ func (db *database) captureProgress(ctx context.Context, s *session) (p progress
 		}
 		for _, scan := range scans {
 			p.idle = idleScans{scan[0].Int, scan[1].Int, scan[2].Time(), scan[3].Time()}
+		}
+		if scans, err = s.list(ctx, sqlText(runningScan)); err != nil {
+			return p, err
+		}
+		for _, scan := range scans {
+			p.running = [3]int64{scan[0].Int, scan[1].Int, scan[2].Int}
 		}
 	}
 	row, err := s.one(ctx, sqlText(lastCaptured))
@@ -86,8 +97,13 @@ type pulse struct {
 }
 
 func (p *pulse) check(now progress, patience time.Duration) error {
-	if p.moved.IsZero() || now.captured != p.last.captured || now.idle != p.last.idle {
+	// A scan's counts stand still while it writes a large transaction.
+	const longScan = 30
+	if p.moved.IsZero() || now.captured != p.last.captured || now.idle != p.last.idle || now.running != p.last.running {
 		p.last, p.moved = now, time.Now()
+	}
+	if now.running[0] != 0 {
+		patience *= longScan
 	}
 	if time.Since(p.moved) <= patience {
 		return nil

@@ -1,6 +1,7 @@
 package sqlserver
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -88,6 +89,15 @@ func (c *captureStream) assemble(first entry) (*connector.Change, error) {
 			}
 		}
 	}
+	for _, image := range []table.Row{change.Old, change.New} {
+		for i, v := range image {
+			// A row that is older than such a column does not store its default, so the log lacks it.
+			if column := c.instance.columns[i]; v.IsNull() && column.NotNull && column.HasDefault {
+				return nil, gap("%s has NULL for column %s, which was added with NOT NULL DEFAULT; ALTER TABLE %s REBUILD stores its values",
+					c.instance.changeTable(), column.Name, c.feed.src.shape.Name)
+			}
+		}
+	}
 	return c.give(change), nil
 }
 
@@ -106,7 +116,7 @@ func (c *captureStream) poll(ctx context.Context, s *session) error {
 		return nil
 	}
 	in := c.instance
-	err = s.read(ctx, in.page(relation{rawText: src.relation.rawText}, after, high, c.feed.pageRows+lookAhead), in.result(), c.page.Append)
+	err = c.readChanges(ctx, s, in.page(relation{rawText: src.relation.rawText}, after, high, c.feed.pageRows+lookAhead), in.result())
 	if hasNumber(err, invalidObject) {
 		return transient(err) // the instance was dropped just now, and there may be another
 	}
@@ -132,6 +142,9 @@ func (c *captureStream) poll(ctx context.Context, s *session) error {
 func (c *captureStream) checkRange(ctx context.Context, s *session) (lsn, error) {
 	// Nobody is waiting here, so a slow polling interval gets more time.
 	const morePatient = 5
+	if err := c.feed.src.checkName(ctx, s); err != nil {
+		return lsn{}, err
+	}
 	now, err := c.feed.src.db.captureProgress(ctx, s)
 	if err != nil {
 		return lsn{}, err
@@ -147,9 +160,23 @@ func (c *captureStream) checkRange(ctx context.Context, s *session) (lsn, error)
 	case later(now.captured.end(), low.start()).Before(c.at):
 		err = gap("%s is beyond the last captured commit, %s, as after a restore", placeOf(c.at), now.captured)
 	default:
-		err = c.life.check(now, morePatient*c.feed.patience)
+		err = cmp.Or(c.checkHistory(ctx, s, low), c.life.check(now, morePatient*c.feed.patience))
 	}
 	return now.captured, err
+}
+
+// checkHistory notices a restored database that has since passed the position:
+// its log has other commits, and none at that LSN.
+func (c *captureStream) checkHistory(ctx context.Context, s *session, low lsn) error {
+	if c.at == low.start() {
+		return nil
+	}
+	commit := placeOf(c.at).commit
+	rows, err := s.list(ctx, sqlText("SELECT 1 FROM cdc.lsn_time_mapping WHERE start_lsn = CAST(@ds1 AS binary(10))", commit[:]))
+	if err == nil && len(rows) == 0 {
+		return gap("the database has no commit at %s, as after a restore", commit)
+	}
+	return err
 }
 
 // moveOn changes to the table's other instance, and returns its low endpoint.

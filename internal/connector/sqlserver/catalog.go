@@ -23,8 +23,12 @@ type object struct {
 	columnSet bool
 	// dropsDuplicates names the indexes that have IGNORE_DUP_KEY.
 	dropsDuplicates []string
-	// foreignKeys is only read on Babelfish.
-	foreignKeys bool
+	// foreignKeys marks a table that has any, and ownParent one that points at itself.
+	foreignKeys, ownParent bool
+	// masks has the refusal of each column that this login sees only masked.
+	masks map[string]error
+	// sent is only read on Babelfish.
+	sent sentColumns
 	// codePages holds the code page of each text column.
 	codePages map[string]int
 }
@@ -80,13 +84,13 @@ func (db *database) absent(ctx context.Context, s *session, schema, name string)
 	return o, nil
 }
 
-// describe finds an object and reads all that the catalog says about it.
+// describe finds an object and reads what the catalog says of its columns and indexes.
 func (db *database) describe(ctx context.Context, s *session, userName string) (*object, error) {
 	o, err := db.find(ctx, s, userName)
 	if err != nil || o.id == 0 {
 		return o, err
 	}
-	for _, read := range []func(context.Context, *session, *object) error{db.readColumns, db.readStorage, db.readView, db.readIndexes, readTriggers} {
+	for _, read := range []func(context.Context, *session, *object) error{db.readColumns, db.readStorage, db.readView, db.readIndexes} {
 		if err := read(ctx, s, o); err != nil {
 			return nil, err
 		}
@@ -94,10 +98,11 @@ func (db *database) describe(ctx context.Context, s *session, userName string) (
 	return o, nil
 }
 
-// An alias type goes by its system type, which a CLR type does not have.
-const listColumns = `SELECT name, TYPE_NAME(CASE WHEN system_type_id = 240 THEN user_type_id ELSE system_type_id END),
+// An alias type goes by its system type, which a CLR type does not have. The
+// server's own types, below 256, go by their names: vector is listed under varbinary.
+const listColumns = `SELECT name, TYPE_NAME(CASE WHEN system_type_id = 240 OR user_type_id < 256 THEN user_type_id ELSE system_type_id END),
  max_length, precision, scale, collation_name, CAST(COLLATIONPROPERTY(collation_name, 'CodePage') AS int),
- is_nullable, is_identity, default_object_id, is_computed, generated_always_type, is_column_set, encryption_type
+ is_nullable, is_identity, default_object_id, is_computed, generated_always_type, is_column_set, encryption_type, is_ansi_padded
 FROM sys.columns WHERE object_id = %d ORDER BY column_id`
 
 func (db *database) readColumns(ctx context.Context, s *session, o *object) error {
@@ -109,7 +114,7 @@ func (db *database) readColumns(ctx context.Context, s *session, o *object) erro
 	if err != nil {
 		return err
 	}
-	o.codePages = map[string]int{}
+	o.codePages, o.sent = map[string]int{}, sent
 	for i, row := range rows {
 		d := declared{text(row[1]), int(row[2].Int), int(row[3].Int), int(row[4].Int), collation{text(row[5]), int(row[6].Int)}}
 		name := sent.correct(i, text(row[0]), &d)
@@ -117,6 +122,9 @@ func (db *database) readColumns(ctx context.Context, s *session, o *object) erro
 		c.NotNull, c.Identity, c.HasDefault = row[7].Int == 0, row[8].Int != 0, row[9].Int != 0
 		c.Computed = c.Computed || row[10].Int != 0 || row[11].Int != 0 || row[12].Int != 0
 		o.columnSet = o.columnSet || row[12].Int != 0
+		if row[14].Int == 0 && !db.babelfish {
+			c.Type.Fit = fitUnpadded(c)
+		}
 		if !row[13].IsNull() {
 			c.Type = table.Type{Kind: table.Unsupported, Native: "Always Encrypted " + c.Type.Native, Dialect: dialectName}
 		}
@@ -144,7 +152,7 @@ func (db *database) readStorage(ctx context.Context, s *session, o *object) erro
 	}
 	o.onDisk, o.inMemory, o.shape.Rows = rows[0][1].Int == 0, rows[0][1].Int != 0, max(rows[0][2].Int, 0)
 	if db.babelfish {
-		return readForeignKeys(ctx, s, o)
+		return nil
 	}
 	// A dropped table's id can be given out again.
 	o.shape.ID += " " + rows[0][0].String()
@@ -155,9 +163,26 @@ func (db *database) readStorage(ctx context.Context, s *session, o *object) erro
 	return err
 }
 
+func readForeignKeys(ctx context.Context, s *session, o *object) error {
+	rows, err := s.list(ctx, sqlText(fmt.Sprintf("SELECT referenced_object_id FROM sys.foreign_keys WHERE parent_object_id = %d", o.id)))
+	for _, row := range rows {
+		o.foreignKeys, o.ownParent = true, o.ownParent || row[0].Int == o.id
+	}
+	return err
+}
+
 const listTriggers = `SELECT t.name FROM sys.triggers AS t WHERE t.parent_id = %d AND t.is_disabled = 0
 AND NOT EXISTS (SELECT 1 FROM sys.trigger_events AS e WHERE e.object_id = t.object_id HAVING MIN(e.type) > 1)
 ORDER BY t.name`
+
+// from is the object in a FROM clause. A memory-optimized table can be joined
+// to a list of keys, or read in a transaction, only at an isolation level of its own.
+func (o *object) from() string {
+	if o.inMemory {
+		return o.shape.Name + " WITH (SNAPSHOT)"
+	}
+	return o.shape.Name
+}
 
 // readTriggers leaves out those whose events are known not to include INSERT, which is type 1.
 func readTriggers(ctx context.Context, s *session, o *object) error {

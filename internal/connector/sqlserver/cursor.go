@@ -30,7 +30,7 @@ func (src *source) narrowed() relation {
 }
 
 func (src *source) Highest(ctx context.Context, column table.Column) (highest table.Value, exact bool, err error) {
-	err = src.reading(ctx, func(s *session) (err error) {
+	err = src.readingColumns(ctx, []table.Column{column}, func(s *session) (err error) {
 		if column.Type.Native == "rowversion" && !src.db.babelfish {
 			highest, err = src.settledRowversion(ctx, s, column)
 			if exact = !highest.IsNull(); exact || err != nil {

@@ -25,6 +25,9 @@ type database struct {
 	// only SNAPSHOT isolation does.
 	versioned, snapshot bool
 	babelfish           bool
+	// azure marks Azure SQL Database, which lacks some of the server's views.
+	azure    bool
+	language string
 
 	mu    sync.Mutex
 	turns map[string]*turns
@@ -32,8 +35,11 @@ type database struct {
 
 const databaseFacts = `SELECT DB_NAME(), SCHEMA_NAME(), USER_NAME(), CAST(SERVERPROPERTY('ServerName') AS nvarchar(256)),
  collation_name, CAST(COLLATIONPROPERTY(collation_name, 'CodePage') AS int),
- is_read_committed_snapshot_on, snapshot_isolation_state, CHARINDEX('Babelfish', @@VERSION)
+ is_read_committed_snapshot_on, snapshot_isolation_state, CHARINDEX('Babelfish', @@VERSION),
+ @@LANGUAGE, CAST(SERVERPROPERTY('EngineEdition') AS int)
 FROM sys.databases WHERE name = DB_NAME()`
+
+const azureEdition = 5
 
 // Open connects to a sqlserver:// URL or an ADO connection string.
 func Open(ctx context.Context, url string, options connector.Options) (connector.Database, error) {
@@ -62,7 +68,7 @@ func open(ctx context.Context, url string, options connector.Options, firstPatie
 		db.collation = collation{name: text(row[4]), codePage: int(row[5].Int)}
 		db.versioned = row[6].Int == 1
 		db.snapshot = !db.versioned && row[7].Int == 1
-		db.babelfish = row[8].Int > 0
+		db.babelfish, db.language, db.azure = row[8].Int > 0, text(row[9]), row[10].Int == azureEdition
 		return nil
 	})
 	if hasNumber(err, cannotOpenDatabase, usingMaster, usingDefaultDatabase, noSuchDatabase) {

@@ -18,10 +18,7 @@ type destination struct {
 
 func (db *database) Destination(ctx context.Context, into connector.Into) (connector.Destination, error) {
 	d := &destination{db: db}
-	err := db.pool.with(ctx, false, func(s *session) (err error) {
-		d.object, err = db.describe(ctx, s, into.Table)
-		return err
-	})
+	err := db.pool.with(ctx, false, func(s *session) error { return d.describe(ctx, s, into.Table) })
 	if err != nil {
 		return nil, err
 	}
@@ -33,22 +30,51 @@ func (db *database) Destination(ctx context.Context, into connector.Into) (conne
 	return d, nil
 }
 
+func (d *destination) describe(ctx context.Context, s *session, name string) (err error) {
+	if d.object, err = d.db.describe(ctx, s, name); err != nil || len(d.shape.Columns) == 0 {
+		return err
+	}
+	for _, read := range []func(context.Context, *session, *object) error{readTriggers, readForeignKeys} {
+		if err := read(ctx, s, d.object); err != nil {
+			return err
+		}
+	}
+	h, err := d.db.readHidden(ctx, s)
+	if err != nil {
+		return err
+	}
+	policy, err := d.db.markHidden(ctx, s, h, relation{from: d.shape.Name}, d.object)
+	if d.shape.RowSecurity {
+		return invalidf("security policy %s can hide rows of %s, whose keys would then be inserted again; "+
+			"drop its filter predicate from this table, and filter a view for the readers", policy, d.shape.Name)
+	}
+	return err
+}
+
 func (d *destination) Shape() *table.Shape        { return &d.shape }
 func (d *destination) Server() string             { return d.db.serverName() }
 func (d *destination) Dialect() connector.Dialect { return dialect{d} }
 
-// reading lends a session for a read of the table, in its turn.
-func (d *destination) reading(ctx context.Context, use func(*session) error) error {
+// reading lends a session for a read of these columns, in its turn.
+func (d *destination) reading(ctx context.Context, columns []table.Column, use func(*session) error) error {
+	if err := d.CheckUnmasked(columns); err != nil {
+		return err
+	}
 	if err := d.turns.enter(ctx, reading); err != nil {
 		return err
 	}
 	defer d.turns.leave()
 	// A memory-optimized table has versions of its own, and refuses SNAPSHOT sessions.
-	return d.db.pool.with(ctx, d.db.snapshot && !d.inMemory, use)
+	return d.db.pool.with(ctx, d.db.snapshot && !d.inMemory, func(s *session) error {
+		if err := use(s); err != nil {
+			return asChanged(err, d.shape.Name)
+		}
+		return d.db.checkUnchanged(ctx, s, d.object, columns)
+	})
 }
 
 func (d *destination) scoped(scope []connector.Constant) relation {
-	r := relation{from: d.shape.Name, rawText: d.db.storesUTF16()}
+	r := relation{from: d.from(), rawText: d.db.storesUTF16()}
 	for _, constant := range scope {
 		r = r.comparing(constant.Column, "=", constant.Value)
 	}
@@ -56,7 +82,7 @@ func (d *destination) scoped(scope []connector.Constant) relation {
 }
 
 func (d *destination) Scan(ctx context.Context, columns []table.Column, scope []connector.Constant, _ bool, each func(table.Row) error) error {
-	return d.reading(ctx, func(s *session) error {
+	return d.reading(ctx, columns, func(s *session) error {
 		return s.read(ctx, d.scoped(scope).selecting(columns), columns, each)
 	})
 }
@@ -75,7 +101,7 @@ func (d *destination) Probe(ctx context.Context, keys connector.Keys, scope []co
 }
 
 func (d *destination) probe(ctx context.Context, keys connector.Keys, scope []connector.Constant, hash bool, found []bool) error {
-	return d.reading(ctx, func(s *session) error {
+	return d.reading(ctx, keys.Columns, func(s *session) error {
 		return d.db.withKeys(ctx, s, keys, func(list *keyList) error {
 			for number := range list.patterns {
 				err := s.read(ctx, list.present(d.scoped(scope), number, hash), []table.Column{positionColumn}, func(row table.Row) error {
@@ -98,7 +124,7 @@ func (d *destination) Fetch(ctx context.Context, columns []table.Column, keys co
 	result, done := slices.Concat(columns, []table.Column{positionColumn}), 0
 	give := func(row table.Row) error { return each(int(row[len(columns)].Int), row[:len(columns)]) }
 	fetch := func(hash bool) error {
-		return d.reading(ctx, func(s *session) error {
+		return d.reading(ctx, slices.Concat(columns, keys.Columns), func(s *session) error {
 			return d.db.withKeys(ctx, s, keys, func(list *keyList) error {
 				for ; done < len(list.patterns); done++ {
 					if err := s.read(ctx, list.rows(d.scoped(scope), columns, done, hash), result, give); err != nil {
@@ -118,7 +144,7 @@ func (d *destination) Fetch(ctx context.Context, columns []table.Column, keys co
 
 func (d *destination) First(ctx context.Context, columns []table.Column, scope []connector.Constant) (first table.Row, err error) {
 	r := d.scoped(scope)
-	err = d.reading(ctx, func(s *session) error {
+	err = d.reading(ctx, columns, func(s *session) error {
 		return s.read(ctx, r.outermost("SELECT TOP (1) "+r.list(columns)+r.body()), columns, func(row table.Row) error {
 			first = row.Clone()
 			return nil

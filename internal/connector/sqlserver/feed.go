@@ -2,6 +2,7 @@ package sqlserver
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -36,8 +37,30 @@ func (src *source) Feed(ctx context.Context, request connector.FeedRequest) (con
 	return src.trackingFeed(ctx, request.Columns)
 }
 
+// checkName fails with ErrReshaped if another table has taken the source's name.
+// The feed stays with the old table, and would fall silent.
+func (src *source) checkName(ctx context.Context, s *session) error {
+	same, err := src.object.keepsItsName(ctx, s)
+	if err == nil && !same {
+		return fmt.Errorf("%s was replaced: %w", src.shape.Name, connector.ErrReshaped)
+	}
+	return err
+}
+
+// readChanges fills a page. A feed takes up a column's new type, where a sweep stops.
+func (p *polled) readChanges(ctx context.Context, s *session, st statement, columns []table.Column) error {
+	err := s.read(ctx, st, columns, p.page.Append)
+	if errors.Is(err, connector.ErrChanged) {
+		return connector.ErrReshaped
+	}
+	return err
+}
+
 // checkShape fails with ErrReshaped if the table's columns are not the source's.
 func (src *source) checkShape(ctx context.Context, s *session) error {
+	if err := src.checkName(ctx, s); err != nil {
+		return err
+	}
 	now := &object{id: src.tableID, shape: table.Shape{Name: src.shape.Name}}
 	if err := src.db.readColumns(ctx, s, now); err != nil {
 		return err
@@ -72,11 +95,11 @@ func (db *database) askDBA(problem string, statements ...string) error {
 	return invalidf("%s; have a DBA run this in database %s: %s;", problem, db.name, strings.Join(statements, "; "))
 }
 
-// keepsNoLog is for a feed whose changes the server keeps for a fixed time,
-// whoever has read them.
-type keepsNoLog struct{}
+// keptForATime is for a feed whose changes the server keeps for a fixed time,
+// whoever has read them. The log waits for the capture job, never for a reader.
+type keptForATime struct{}
 
-func (keepsNoLog) Held(context.Context) (int64, string, error) { return 0, "", nil }
+func (keptForATime) Held(context.Context) (int64, string, error) { return 0, "", nil }
 
 // polled is the common part of the streams, which ask the server for a page of
 // rows at a time and hold no session in between.

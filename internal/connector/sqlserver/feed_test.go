@@ -119,10 +119,10 @@ func TestFeedsThatCannotBeHad(t *testing.T) {
 }
 
 func TestStatementsForADBA(t *testing.T) {
-	src := &source{db: &database{name: "erp", user: "etl"}, tableID: 7, shape: &table.Shape{Name: "[dbo].[It's]"}}
+	src := &source{db: &database{name: "erp", user: "etl"}, tableID: 7, shape: &table.Shape{Name: "[dbo].[It's]", Columns: []table.Column{{Name: "Id"}, {Name: "Photo"}}}}
 	const which = "@source_schema = N'dbo', @source_name = N'It''s', @capture_instance = "
-	equal(t, strings.Join((&captureFeed{src: src}).enabling([]string{"old", "DBO_It's"}), "\n"), "EXEC sys.sp_cdc_disable_table "+which+"N'old'\n"+
-		"EXEC sys.sp_cdc_enable_table "+which+"N'dbo_It''s_2', @role_name = NULL, @supports_net_changes = 0\n"+
+	equal(t, strings.Join((&captureFeed{src: src, columns: []table.Column{{Name: "Id"}, {Name: "Id"}}}).enabling([]string{"old", "DBO_It's"}), "\n"), "EXEC sys.sp_cdc_disable_table "+which+"N'old'\n"+
+		"EXEC sys.sp_cdc_enable_table "+which+"N'dbo_It''s_2', @role_name = NULL, @supports_net_changes = 0, @captured_column_list = N'[Id]'\n"+
 		"GRANT SELECT ON [cdc].[dbo_It's_2_CT] TO [etl]")
 
 	tracking, grant := &trackingFeed{src: src}, []string{"GRANT x"}
@@ -161,7 +161,7 @@ func TestFeedSQL(t *testing.T) {
 	equal(t, tracking.enabled, "SELECT (SELECT COUNT(*) FROM sys.change_tracking_databases WHERE database_id = DB_ID()), "+
 		"(SELECT COUNT(*) FROM sys.change_tracking_tables WHERE object_id = 7)")
 	equal(t, tracking.versions, "SELECT CHANGE_TRACKING_CURRENT_VERSION(), CHANGE_TRACKING_MIN_VALID_VERSION(7), "+
-		"(SELECT begin_version FROM sys.change_tracking_tables WHERE object_id = 7)")
+		"(SELECT begin_version FROM sys.change_tracking_tables WHERE object_id = 7), "+recoveryFork)
 	equal(t, fmt.Sprint(tracking.changedSince(41)), "{SELECT [Id] FROM CHANGETABLE(CHANGES [dbo].[T], @ds1) AS tracked OPTION (RECOMPILE) [41]}")
 }
 

@@ -59,6 +59,27 @@ func fitBinary(native string, length int, fixed bool) fit {
 	}
 }
 
+// fitUnpadded is for a column that was made under ANSI_PADDING OFF, and so drops
+// trailing spaces or zeros. Only those of a char(n) are no part of its value.
+func fitUnpadded(c table.Column) fit {
+	padded, name := c.Type.Fit, baseType(c)
+	dropped, what := byte(0), "zero bytes"
+	switch {
+	case c.Type.Length == 0:
+		return padded
+	case name == "varchar":
+		dropped, what = ' ', "spaces"
+	case name != "varbinary" && (name != "binary" || c.NotNull):
+		return padded
+	}
+	return func(v table.Value, s *table.Scratch) (table.Value, error) {
+		if n := len(v.Bytes); n > 1 && v.Bytes[n-1] == dropped {
+			return v, fmt.Errorf("this %s was made under ANSI_PADDING OFF, and would drop the value's trailing %s; ALTER COLUMN turns that on", c.Type.Native, what)
+		}
+		return padded(v, s)
+	}
+}
+
 // fitText checks text against a length in the units that measure counts.
 func fitText(native string, length int, padded bool, measure func([]byte) (int, error)) fit {
 	return func(v table.Value, s *table.Scratch) (table.Value, error) {

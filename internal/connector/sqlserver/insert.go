@@ -16,16 +16,74 @@ const (
 	rowsTable = "#deltasync_rows"
 	// escalation is about how many row locks the server trades for a table lock anyway.
 	escalation = 5000
+	// statementRows stays below that even if each row locks a page of its own too.
+	statementRows = escalation/2 - 100
+	// fewRows is below what is worth the new extent of 64 KB that each bulk copy may take.
+	fewRows = 500
 )
 
-func (d *destination) insert(ctx context.Context, s *session, load connector.Load) (err error) {
-	var stored int64
-	switch {
-	case load.Rows.Len() == 0:
+// insert checks the table first, because the driver would cut each value to the
+// type that its column has now. SQL Server holds that type fast only once a row is in.
+func (d *destination) insert(ctx context.Context, s *session, load connector.Load) error {
+	if load.Rows.Len() == 0 {
 		return nil
-	case slices.ContainsFunc(load.Columns, d.needsStaging), d.defaultsClash(load), d.db.babelfish && d.babelfishMisloads(load):
+	}
+	if err := d.db.checkUnchanged(ctx, s, d.object, load.Columns); err != nil {
+		return err
+	}
+	all, size := load.Rows, d.rowsAStatement(load)
+	for first := 0; first < all.Len(); first += size {
+		load.Rows = rowSpan{all, first, min(size, all.Len()-first)}
+		if err := d.insertOnce(ctx, s, load); err != nil {
+			return err
+		}
+	}
+	if d.db.babelfish {
+		return nil
+	}
+	return d.db.checkUnchanged(ctx, s, d.object, load.Columns)
+}
+
+// rowsAStatement cuts a load into equal parts whose locks do not escalate, which
+// would block the other writers and every reader. A columnstore needs its rows
+// at once, and so does a table whose rows may point at later ones.
+func (d *destination) rowsAStatement(load connector.Load) int {
+	rows := load.Rows.Len()
+	if d.locksTable(load) || d.shape.BatchRows > 0 || d.ownParent || d.inMemory || d.db.babelfish {
+		return rows
+	}
+	parts := (rows + statementRows - 1) / statementRows
+	return (rows + parts - 1) / parts
+}
+
+// locksTable reports whether a load takes a bulk table lock. Those admit each other
+// only on a heap with no index, and a trigger that reads the table would deadlock on them.
+func (d *destination) locksTable(load connector.Load) bool {
+	return d.heap && !load.NoTableLock && len(d.shape.Triggers) == 0 && load.Rows.Len() >= escalation && !d.mustStage(load)
+}
+
+type rowSpan struct {
+	all          table.Rows
+	first, count int
+}
+
+func (r rowSpan) Len() int                    { return r.count }
+func (r rowSpan) At(i int) (table.Row, error) { return r.all.At(r.first + i) }
+
+func (d *destination) mustStage(load connector.Load) bool {
+	return slices.ContainsFunc(load.Columns, d.needsStaging) || d.defaultsClash(load) || d.db.babelfish && d.babelfishMisloads(load)
+}
+
+// tooFewToCopy is false where only a bulk copy can skip the triggers.
+func (d *destination) tooFewToCopy(load connector.Load) bool {
+	return load.Rows.Len() < fewRows && !d.db.babelfish && (!load.SkipTriggers || len(d.shape.Triggers) == 0)
+}
+
+func (d *destination) insertOnce(ctx context.Context, s *session, load connector.Load) (err error) {
+	var stored int64
+	if d.mustStage(load) || d.tooFewToCopy(load) {
 		stored, err = d.insertStaged(ctx, s, load)
-	default:
+	} else {
 		stored, err = s.bulk(ctx, d.bulkCopy(load))
 	}
 	if err != nil {
@@ -57,9 +115,7 @@ func (d *destination) bulkCopy(load connector.Load) bulkCopy {
 	wanted, unwanted := d.defaults(load)
 	b.options = mssql.BulkOptions{
 		KeepNulls: unwanted || !wanted, CheckConstraints: true, FireTriggers: !load.SkipTriggers,
-		// Bulk table locks admit each other only on a heap with no index, and a
-		// trigger that reads the table would deadlock on them.
-		Tablock: d.heap && len(d.shape.Triggers) == 0 && load.Rows.Len() >= escalation,
+		Tablock: d.locksTable(load), RowsPerBatch: load.Rows.Len(),
 	}
 	return b
 }
@@ -90,7 +146,7 @@ func (o *object) defaultsClash(load connector.Load) bool {
 // large types can arrive as NULL. The driver finds columns with SELECT *, where
 // a column set hides the sparse ones.
 func (d *destination) needsStaging(c table.Column) bool {
-	if d.columnSet || slices.Contains([]string{"text", "ntext", "image"}, c.Type.Native) {
+	if d.columnSet || d.db.carrier(c) != "" || slices.Contains([]string{"text", "ntext", "image"}, c.Type.Native) {
 		return true
 	}
 	page, described := d.codePages[c.Name]
@@ -99,16 +155,17 @@ func (d *destination) needsStaging(c table.Column) bool {
 
 // insertStaged sends text as Unicode, and has the server convert it.
 func (d *destination) insertStaged(ctx context.Context, s *session, load connector.Load) (stored int64, err error) {
-	if err := s.stage(ctx, rowsTable, load.Columns, load.Rows); err != nil {
+	if err := d.db.stage(ctx, s, rowsTable, load.Columns, load.Rows); err != nil {
 		return 0, err
 	}
 	sql := "INSERT INTO " + d.shape.Name + " (" + quotedNames(load.Columns) + ") SELECT " +
-		joined(load.Columns, func(i int, _ table.Column) string { return stagedName(i) }) + " FROM " + rowsTable
-	if slices.ContainsFunc(load.Columns, func(c table.Column) bool { return c.Identity }) {
+		joined(load.Columns, func(i int, c table.Column) string { return d.db.uncarried(c, stagedName(i)) }) + " FROM " + rowsTable
+	identity := slices.ContainsFunc(load.Columns, func(c table.Column) bool { return c.Identity })
+	if identity {
 		sql = "SET IDENTITY_INSERT " + d.shape.Name + " ON; " + sql + "; SET IDENTITY_INSERT " + d.shape.Name + " OFF"
 	}
 	stored, err = s.exec(ctx, sqlText(sql+"; DROP TABLE "+rowsTable))
-	if err != nil {
+	if err != nil && identity {
 		s.close() // IDENTITY_INSERT may still be on
 	}
 	return stored, err

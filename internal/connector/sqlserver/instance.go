@@ -60,7 +60,7 @@ func (f *captureFeed) findInstance(ctx context.Context, s *session) (*instance, 
 	case err != nil:
 		return nil, err
 	case len(enabled) == 0:
-		return nil, db.askDBA("change data capture is not enabled", slices.Concat([]string{"EXEC sys.sp_cdc_enable_db"}, f.enabling(nil), grants)...)
+		return nil, db.askDBA("change data capture is not enabled"+captureCosts, slices.Concat([]string{"EXEC sys.sp_cdc_enable_db"}, f.enabling(nil), grants)...)
 	case len(grants) > 0:
 		return nil, db.askDBA(db.user+" may not read the catalog of change data capture", grants...)
 	}
@@ -96,11 +96,14 @@ func (f *captureFeed) findInstance(ctx context.Context, s *session) (*instance, 
 	if len(names) > 1 {
 		problem += ", and a table can have only two, so one that nobody reads must go"
 	}
-	return nil, db.askDBA(problem, f.enabling(names)...)
+	return nil, db.askDBA(problem+captureCosts, f.enabling(names)...)
 }
 
-// enabling returns the statements that add a capture instance of all columns
-// to those that the table has.
+const captureCosts = ` (under capture, TRUNCATE TABLE fails with error 4711, a write of over "max text repl size", 64 KB by default, ` +
+	"to a captured column fails with error 7139, and the log is kept until the capture job has read it, so run sys.sp_cdc_disable_table when the job is retired)"
+
+// enabling returns the statements that add a capture instance of the job's
+// columns to those that the table has.
 func (f *captureFeed) enabling(existing []string) (statements []string) {
 	source, _ := parseTableName(f.src.shape.Name) // it was written by qualified
 	// An instance's name has at most 100 characters.
@@ -113,7 +116,11 @@ func (f *captureFeed) enabling(existing []string) (statements []string) {
 	if len(existing) > 1 {
 		statements = append(statements, "EXEC sys.sp_cdc_disable_table "+arguments+literal(existing[0]))
 	}
-	statements = append(statements, "EXEC sys.sp_cdc_enable_table "+arguments+literal(in.name)+", @role_name = NULL, @supports_net_changes = 0")
+	captured := slices.DeleteFunc(slices.Clone(f.src.shape.Columns), func(c table.Column) bool {
+		return !slices.ContainsFunc(f.columns, func(copied table.Column) bool { return copied.Name == c.Name })
+	})
+	statements = append(statements, "EXEC sys.sp_cdc_enable_table "+arguments+literal(in.name)+
+		", @role_name = NULL, @supports_net_changes = 0, @captured_column_list = "+literal(quotedNames(captured)))
 	if user := f.src.db.user; user != "dbo" {
 		statements = append(statements, mayRead(in.changeTable()).grant(user))
 	}

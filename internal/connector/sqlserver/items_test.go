@@ -45,13 +45,13 @@ func (p plainItems) CleanUp()      { p.cleanUp() }
 // of Change Tracking's functions and catalog until the test ends. It works on any server.
 func NewTrackingStandIns(t testing.TB, db *testdb.DB) Items {
 	db.Exec(t, createItem, "CREATE TABLE Changed (Id int, Version bigint)",
-		"CREATE TABLE Versions (Latest bigint, Oldest bigint, Began bigint)", "INSERT INTO Versions VALUES (0, 0, 0)")
+		"CREATE TABLE Versions (Latest bigint, Oldest bigint, Began bigint, Fork int)", "INSERT INTO Versions VALUES (0, 0, 0, 1)")
 	own := trackingSQLOf
 	t.Cleanup(func() { trackingSQLOf = own })
 	trackingSQLOf = func(*source) (trackingSQL, error) {
 		return trackingSQL{
 			enabled:  "SELECT COUNT(*), COUNT(*) FROM Versions",
-			versions: "SELECT Latest, Oldest, Began FROM Versions",
+			versions: "SELECT Latest, Oldest, Began, Fork FROM Versions",
 			changes:  "(SELECT DISTINCT Id FROM Changed WHERE Version > @ds1) AS tracked",
 		}, nil
 	}
@@ -77,7 +77,11 @@ func enableFeed(t testing.TB, server live, kind string) Items {
 	server.skipOnBabelfish(t, "feed: "+kind)
 	server.Exec(t, createItem)
 	enable := func() {
-		_, err := server.tryFeed(t, kind, "Id")
+		columns := []string{"Id"}
+		if kind == connector.CDC {
+			columns = append(columns, "Name", "C3", "C4", "C5", "C6", "C7", "C8", "Note")
+		}
+		_, err := server.tryFeed(t, kind, columns...)
 		server.obey(t, err)
 	}
 	enable()

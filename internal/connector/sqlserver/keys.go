@@ -19,7 +19,7 @@ const keysTable = "#deltasync_keys"
 // every comparison a plain = or IS NULL, which any plan can seek or hash.
 type keyList struct {
 	connector.Keys
-	babelfish bool
+	db *database
 	// patterns has a byte for each column, which is 1 where the key is NULL.
 	patterns []string
 
@@ -62,7 +62,7 @@ func (k *keyList) equals(number int) string {
 		if k.patterns[number][i] == 1 {
 			conditions = append(conditions, reference(c)+" IS NULL")
 		} else {
-			conditions = append(conditions, k.comparable(c, reference(c))+" = "+k.comparable(c, stagedValue(i, c)))
+			conditions = append(conditions, k.comparable(c, reference(c))+" = "+k.comparable(c, k.db.stagedValue(i, c)))
 		}
 	}
 	return strings.Join(conditions, " AND ")
@@ -100,16 +100,16 @@ func (k *keyList) present(r relation, number int, hash bool) statement {
 // twins selects the position of each key that equals an earlier one, and of the earliest.
 func (k *keyList) twins() statement {
 	return sqlText(fmt.Sprintf("SELECT own, earliest FROM (SELECT %[1]s AS own, MIN(%[1]s) OVER (PARTITION BY %[2]s) AS earliest FROM %[3]s) AS twins WHERE own <> earliest",
-		k.position(), joined(k.Columns, stagedValue), keysTable))
+		k.position(), joined(k.Columns, k.db.stagedValue), keysTable))
 }
 
 var positionColumn = declared{name: "int"}.column("")
 
 // withKeys stages keys for the time that use runs.
 func (db *database) withKeys(ctx context.Context, s *session, keys connector.Keys, use func(*keyList) error) error {
-	k := &keyList{Keys: keys, babelfish: db.babelfish, numbers: map[string]int{}}
+	k := &keyList{Keys: keys, db: db, numbers: map[string]int{}}
 	columns := append(append([]table.Column{}, keys.Columns...), positionColumn, positionColumn)
-	if err := s.stage(ctx, keysTable, columns, k); err != nil {
+	if err := db.stage(ctx, s, keysTable, columns, k); err != nil {
 		return err
 	}
 	if err := use(k); err != nil {

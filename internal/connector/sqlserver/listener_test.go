@@ -26,7 +26,8 @@ const (
 )
 
 // tdsListener speaks as much TDS as the connector needs. It runs no SQL: it
-// keeps each statement, and answers as the test has told it to.
+// keeps each statement, answers as the test has told it to, and fails the test
+// at its end if one does not parse.
 type tdsListener struct {
 	// certificate is nil for a server that cannot encrypt.
 	certificate *tls.Certificate
@@ -49,6 +50,13 @@ type scripted struct {
 
 func (l *tdsListener) start(t *testing.T) *tdsListener {
 	l.on("is_read_committed_snapshot_on", resultOf(facts("us_english", 1)))
+	t.Cleanup(func() {
+		for _, sql := range l.got("") {
+			if err := parseTSQL(sql); err != nil {
+				t.Errorf("%v: %s", err, sql)
+			}
+		}
+	})
 	l.host = listen(t, func(_ int, client net.Conn) { l.serve(client) })
 	return l
 }

@@ -135,8 +135,10 @@ func (l *runLock) Release() {
 		ctx, cancel := context.WithTimeout(context.Background(), quickAnswer)
 		defer cancel()
 		// Closing frees the lock in any case, only not at once.
-		_ = s.run(ctx, "EXEC sp_releaseapplock '"+l.name+"', 'Session'")
-		s.close()
+		if s.run(ctx, "EXEC sp_releaseapplock '"+l.name+"', 'Session'") != nil {
+			s.close()
+		}
+		l.db.pool.give(s)
 	}
 	l.session, l.released = nil, true
 }

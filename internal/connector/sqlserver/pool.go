@@ -13,9 +13,11 @@ import (
 )
 
 // sessionSettings override a server's "user options". Row counts need NOCOUNT
-// off, and filtered indexes and indexed views need the last five.
+// off, and filtered indexes and indexed views need the last two lines.
 const sessionSettings = `SET XACT_ABORT ON; SET NOCOUNT OFF; SET IMPLICIT_TRANSACTIONS OFF;
-SET QUOTED_IDENTIFIER ON; SET ANSI_NULLS ON; SET ANSI_WARNINGS ON; SET ARITHABORT ON; SET NUMERIC_ROUNDABORT OFF`
+SET TRANSACTION ISOLATION LEVEL READ COMMITTED; SET ANSI_NULL_DFLT_ON ON;
+SET QUOTED_IDENTIFIER ON; SET ANSI_NULLS ON; SET ANSI_WARNINGS ON; SET ANSI_PADDING ON;
+SET CONCAT_NULL_YIELDS_NULL ON; SET ARITHABORT ON; SET NUMERIC_ROUNDABORT OFF`
 
 // quickAnswer bounds an exchange that is optional, since cutting the line does as well.
 const quickAnswer = 5 * time.Second
@@ -47,7 +49,7 @@ func (p *pool) connect(ctx context.Context) (*session, error) {
 	stop()
 	if err == nil {
 		s.conn = conn.(*mssql.Conn)
-		if err = s.run(login, sessionSettings); err == nil {
+		if err = s.run(login, sessionSettings+p.settings.languageSetting()); err == nil {
 			return s, nil
 		}
 	} else {

@@ -17,7 +17,7 @@ type relation struct {
 	from         string
 	conditions   []string
 	args         []driver.Value
-	// rawText has Unicode text sent as its bytes.
+	// rawText has Unicode text sent as its bytes. It is false on Babelfish.
 	rawText bool
 }
 
@@ -75,19 +75,20 @@ func reference(c table.Column) string {
 // readable keeps the driver from changing text. It misreads UTF-8 collations,
 // and turns into U+FFFD both the bytes that its code pages lack and half a
 // surrogate pair. A cast cuts silently, so these leave room for a column that
-// is widened during the run.
+// is widened during the run, and follow a NULL that shows the type before the cast.
 func (r relation) readable(c table.Column, sql string) string {
 	room := longestBytes
-	if c.Type.Length == 0 || 2*c.Type.Length > longestBytes {
+	if c.Type.Length == 0 || 2*c.Type.Length > longestBytes || !r.rawText {
 		room = 0
 	}
+	uncast := "CASE WHEN 1 = 0 THEN " + sql + " END AS " + uncastName + ", "
 	switch name := baseType(c); {
 	case narrow(c):
-		return "CAST(" + sql + " AS " + sized("nvarchar", room/2) + ")"
+		return uncast + "CAST(" + sql + " AS " + sized("nvarchar", room/2) + ")"
 	case r.rawText && name == "ntext":
-		return "CAST(CAST(" + sql + " AS nvarchar(max)) AS varbinary(max))"
+		return uncast + "CAST(CAST(" + sql + " AS nvarchar(max)) AS varbinary(max))"
 	case r.rawText && (name == "nvarchar" || name == "nchar"):
-		return "CAST(" + sql + " AS " + sized("varbinary", room) + ")"
+		return uncast + "CAST(" + sql + " AS " + sized("varbinary", room) + ")"
 	}
 	return sql
 }

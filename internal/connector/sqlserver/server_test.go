@@ -61,6 +61,8 @@ func TestIdentityValuesAreKept(t *testing.T) {
 		check(t, insertLines(t, d, "70|a"))
 		check(t, insertLines(t, d, "5|NULL"))
 		equal(t, readLines(t, server.source(t, connector.From{Table: name}), connector.Selection{}), "5|NULL;70|a")
+		server.Exec(t, "INSERT INTO "+name+" (V) VALUES ('next')")
+		equal(t, server.Int(t, "SELECT Id FROM "+name+" WHERE V = 'next'"), 71)
 	}
 }
 
@@ -70,16 +72,30 @@ func TestRefusedRowsLeaveNothingBehind(t *testing.T) {
 	d := server.destination(t, "T")
 	wantError(t, insertLines(t, d, "1|1|NULL", "2|0|NULL"), connector.Refused, "547")
 	wantError(t, insertLines(t, d, "1|1|NULL", "1|1|NULL"), connector.Duplicate, "2627")
-	if !server.Babelfish { // whose bulk copy does not parse XML
-		wantError(t, insertLines(t, d, "1|1|<a>"), connector.Refused, "XML")
-	}
+	wantError(t, insertLines(t, d, "1|1|<a>"), connector.Refused, "XML")
 	err := insertLines(t, d, "1|1|NULL", "2|NULL|NULL")
-	wantError(t, err, connector.Refused, "does not allow NULL")
+	wantError(t, err, connector.Refused, "515")
 	if refused, ok := errors.AsType[*connector.Error](err); ok {
 		equal(t, refused.Column, "Qty")
 	}
 	check(t, insertLines(t, d, "3|1|NULL"))
 	equal(t, strings.Join(server.Strings(t, "SELECT Id FROM T"), ";"), "3")
+}
+
+func TestAddingAColumnBehindATransactionNamesItsSession(t *testing.T) {
+	server := onServer(t)
+	server.Exec(t, "CREATE TABLE T (Id int)")
+	d := server.destination(t, "T")
+	long := must(server.SQL.BeginTx(t.Context(), nil))(t)
+	defer long.Rollback()
+	var session int
+	must(long.ExecContext(t.Context(), "INSERT INTO T VALUES (1)"))(t)
+	check(t, long.QueryRowContext(t.Context(), "SELECT @@SPID").Scan(&session))
+
+	tx := must(d.Begin(t.Context(), true))(t)
+	defer tx.Rollback()
+	_, err := tx.Exec(t.Context(), d.Dialect().AddColumn(declared{name: "int"}.column("Extra")))
+	wantError(t, err, connector.Transient, fmt.Sprintf("session %d ", session))
 }
 
 func TestTriggersFireUnlessSkipped(t *testing.T) {

@@ -138,32 +138,40 @@ func drain(rows *mssql.Rows) error {
 
 // each calls visit with the driver's values for every row.
 func (s *session) each(ctx context.Context, st statement, visit func([]driver.Value) error) error {
-	return s.query(ctx, st, func(rows *mssql.Rows) error {
-		cells := make([]driver.Value, len(rows.Columns()))
-		for {
-			// Only the bare io.EOF is the end; a wrapped one is a lost connection.
-			if err := rows.Next(cells); err == io.EOF { //nolint:errorlint // see above
-				return nil
-			} else if err != nil {
-				return err
-			}
-			if err := visit(cells); err != nil {
-				return callerError{err}
-			}
+	return s.query(ctx, st, func(rows *mssql.Rows) error { return visitRows(rows, visit) })
+}
+
+func visitRows(rows *mssql.Rows, visit func([]driver.Value) error) error {
+	cells := make([]driver.Value, len(rows.Columns()))
+	for {
+		// Only the bare io.EOF is the end; a wrapped one is a lost connection.
+		if err := rows.Next(cells); err == io.EOF { //nolint:errorlint // see above
+			return nil
+		} else if err != nil {
+			return err
 		}
-	})
+		if err := visit(cells); err != nil {
+			return callerError{err}
+		}
+	}
 }
 
 // read calls each with every row of a statement that selects these columns.
 func (s *session) read(ctx context.Context, st statement, columns []table.Column, each func(table.Row) error) error {
 	var scratch table.Scratch
 	row := make(table.Row, len(columns))
-	return s.each(ctx, st, func(cells []driver.Value) error {
-		scratch.Reset()
-		for i := range row {
-			row[i] = decode(cells[i], columns[i].Type.Kind, &scratch)
+	return s.query(ctx, st, func(rows *mssql.Rows) error {
+		places, err := placesOf(rows, columns)
+		if err != nil {
+			return callerError{err}
 		}
-		return each(row)
+		return visitRows(rows, func(cells []driver.Value) error {
+			scratch.Reset()
+			for i, place := range places {
+				row[i] = decode(cells[place], columns[i].Type.Kind, &scratch)
+			}
+			return each(row)
+		})
 	})
 }
 

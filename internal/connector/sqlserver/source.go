@@ -1,6 +1,7 @@
 package sqlserver
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -20,15 +21,17 @@ type source struct {
 	spans []connector.Span
 	// tableID is 0 for a view, a synonym and a query.
 	tableID int64
-	// inMemory marks a memory-optimized table, which refuses SNAPSHOT sessions.
-	inMemory bool
+	// object has no id for a synonym and a query.
+	object object
+	hidden hidden
 	// crossing is set once the rows turn out to come, at least in part, from
 	// another database that does not allow SNAPSHOT.
 	crossing *atomic.Bool
 }
 
 func (db *database) Source(ctx context.Context, from connector.From) (connector.Source, error) {
-	src := &source{db: db, shape: &table.Shape{}, crossing: new(atomic.Bool)}
+	src := &source{db: db, crossing: new(atomic.Bool)}
+	src.shape = &src.object.shape
 	err := db.pool.with(ctx, false, func(s *session) error { return src.describe(ctx, s, from) })
 	if err != nil {
 		return nil, err
@@ -37,6 +40,9 @@ func (db *database) Source(ctx context.Context, from connector.From) (connector.
 }
 
 func (src *source) describe(ctx context.Context, s *session, from connector.From) (err error) {
+	if err := src.db.checkLanguage(from.Query + "\n" + from.Where); err != nil {
+		return err
+	}
 	if from.Query != "" {
 		src.relation, err = queryRelation(from.Query)
 	} else {
@@ -46,14 +52,20 @@ func (src *source) describe(ctx context.Context, s *session, from connector.From
 	if err == nil && len(src.shape.Columns) == 0 {
 		err = src.describeResult(ctx, s)
 	}
-	if err != nil || strings.TrimSpace(from.Where) == "" {
+	if err != nil {
 		return err
 	}
-	src.relation = src.relation.where(enclosed(from.Where))
-	if _, err := src.db.resultColumns(ctx, s, src.relation, "1 AS one"); err != nil {
-		return fmt.Errorf("source.where: %w", err)
+	if strings.TrimSpace(from.Where) != "" {
+		src.relation = src.relation.where(enclosed(from.Where))
+		if _, err := src.db.resultColumns(ctx, s, src.relation, "1 AS one"); err != nil {
+			return fmt.Errorf("source.where: %w", err)
+		}
 	}
-	return nil
+	if src.hidden, err = src.db.readHidden(ctx, s); err != nil {
+		return err
+	}
+	_, err = src.db.markHidden(ctx, s, src.hidden, src.relation, &src.object)
+	return err
 }
 
 func (src *source) describeTable(ctx context.Context, s *session, name string) error {
@@ -64,7 +76,10 @@ func (src *source) describeTable(ctx context.Context, s *session, name string) e
 	if o.id == 0 {
 		return invalidf("table %s does not exist in database %s, or %s has no right to it", name, src.db.name, src.db.user)
 	}
-	src.shape, src.relation, src.inMemory = &o.shape, relation{from: o.shape.Name}, o.inMemory
+	src.object, src.relation = *o, relation{from: o.from()}
+	if len(o.shape.Columns) == 0 {
+		src.object.id = 0 // a synonym is read as a query is
+	}
 	if o.onDisk || o.inMemory {
 		src.tableID = o.id
 	}
@@ -98,6 +113,9 @@ func (src *source) Blocks() string {
 }
 
 func (src *source) Expression(ctx context.Context, sql string) (c table.Column, err error) {
+	if err := cmp.Or(src.db.checkLanguage(sql), src.checkExpression(sql)); err != nil {
+		return c, err
+	}
 	err = src.db.pool.with(ctx, false, func(s *session) error {
 		columns, err := src.db.resultColumns(ctx, s, src.relation, enclosed(sql)+" AS [value]")
 		if err != nil {
@@ -116,7 +134,7 @@ func (src *source) Expression(ctx context.Context, sql string) (c table.Column, 
 
 // reading lends a session that reads row versions if it can.
 func (src *source) reading(ctx context.Context, use func(*session) error) error {
-	snapshot := src.db.snapshot && !src.inMemory && !src.crossing.Load()
+	snapshot := src.db.snapshot && !src.object.inMemory && !src.crossing.Load()
 	err := src.db.pool.with(ctx, snapshot, use)
 	if snapshot && hasNumber(err, snapshotNotAllowed) {
 		src.crossing.Store(true)
@@ -125,9 +143,22 @@ func (src *source) reading(ctx context.Context, use func(*session) error) error 
 	return err
 }
 
+// readingColumns is reading for a use that goes by the description of these columns.
+func (src *source) readingColumns(ctx context.Context, columns []table.Column, use func(*session) error) error {
+	if err := src.CheckUnmasked(columns); err != nil {
+		return err
+	}
+	return src.reading(ctx, func(s *session) error {
+		if err := use(s); err != nil {
+			return asChanged(err, "the source")
+		}
+		return src.db.checkUnchanged(ctx, s, &src.object, columns)
+	})
+}
+
 func (src *source) Bounds(ctx context.Context, column table.Column, rows int64) ([]table.Value, error) {
 	var bounds []table.Value
-	err := src.reading(ctx, func(s *session) error {
+	err := src.readingColumns(ctx, []table.Column{column}, func(s *session) error {
 		return s.read(ctx, boundsOf(src.narrowed(), column, rows), []table.Column{column}, func(row table.Row) error {
 			// The driver cannot send half a surrogate pair back as a parameter.
 			if row[0].Kind != table.Text || utf8.Valid(row[0].Bytes) {
@@ -149,11 +180,19 @@ func boundsOf(r relation, c table.Column, rows int64) statement {
 
 func (src *source) Read(ctx context.Context, selection connector.Selection, each func(table.Row) error) error {
 	r := within(src.narrowed(), selection.Span)
-	if selection.Match != nil && selection.Match.Rows.Len() == 0 {
-		return nil
+	used := selection.Columns
+	if selection.Span != nil {
+		used = append(slices.Clip(used), selection.Span.Column)
 	}
-	return src.reading(ctx, func(s *session) error {
+	if selection.Match != nil {
+		if selection.Match.Rows.Len() == 0 {
+			return nil
+		}
+		used = slices.Concat(used, selection.Match.Columns)
+	}
+	return src.readingColumns(ctx, used, func(s *session) error {
 		if selection.Match == nil {
+			r.from += src.scanHint(selection.Span)
 			return s.read(ctx, r.selecting(selection.Columns), selection.Columns, each)
 		}
 		return src.db.withKeys(ctx, s, *selection.Match, func(keys *keyList) error {
@@ -165,6 +204,21 @@ func (src *source) Read(ctx context.Context, selection connector.Selection, each
 			return nil
 		})
 	})
+}
+
+// scanHint keeps a scan under shared locks to the table itself. In another index,
+// an update of any of its columns can move a row behind the scan or ahead of it.
+func (src *source) scanHint(span *connector.Span) string {
+	if !src.db.locks() || !src.object.onDisk || src.db.babelfish || len(src.spans)+len(src.relation.conditions) > 0 {
+		return ""
+	}
+	if span == nil {
+		return " WITH (INDEX(0))"
+	}
+	if slices.ContainsFunc(src.shape.Indexes, func(x table.Index) bool { return x.Clustered && x.Seekable && x.Columns[0] == span.Column.Name }) {
+		return " WITH (INDEX(1))"
+	}
+	return ""
 }
 
 func within(r relation, span *connector.Span) relation {

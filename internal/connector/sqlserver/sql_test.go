@@ -47,7 +47,7 @@ func TestSpansCompareInTheColumnsType(t *testing.T) {
 		column    declared
 		low, want string
 	}{
-		{varchar(9, latin1), "a", "SELECT CAST([c] AS nvarchar(4000)) FROM t WHERE [c] >= CAST(@ds1 COLLATE SQL_Latin1_General_CP1_CI_AS AS varchar(8000)) [a]"},
+		{varchar(9, latin1), "a", "SELECT CASE WHEN 1 = 0 THEN [c] END AS deltasync_uncast, CAST([c] AS nvarchar(max)) FROM t WHERE [c] >= CAST(@ds1 COLLATE SQL_Latin1_General_CP1_CI_AS AS varchar(8000)) [a]"},
 		{declared{name: "datetime"}, "2026-01-02 10:00:00.003", "SELECT [c] FROM t WHERE [c] >= CAST(@ds1 AS datetime) [2026-01-02T10:00:00.003]"},
 		{declared{name: "real"}, "0.5", "SELECT [c] FROM t WHERE [c] >= CAST(@ds1 AS real) [0.5]"},
 		{declared{name: "timestamp"}, "0x01", "SELECT [c] FROM t WHERE [c] >= CAST(@ds1 AS binary(8)) [[1]]"},
@@ -60,7 +60,7 @@ func TestSpansCompareInTheColumnsType(t *testing.T) {
 }
 
 func TestAProbeWithNoIndexIsHashed(t *testing.T) {
-	keys := &keyList{Keys: connector.Keys{Columns: []table.Column{varchar(9, latin1).column("a"), positionColumn}}, patterns: []string{"\x00\x01"}}
+	keys := &keyList{db: new(database), Keys: connector.Keys{Columns: []table.Column{varchar(9, latin1).column("a"), positionColumn}}, patterns: []string{"\x00\x01"}}
 	keys.Columns[1].Name = "b"
 	equal(t, keys.present(relation{from: "t"}, 0, true).sql,
 		"SELECT deltasync_2 FROM #deltasync_keys WHERE deltasync_3 = 0 AND EXISTS (SELECT 1 FROM t WHERE deltasync_3 = 0"+
@@ -99,9 +99,9 @@ func TestAClusteredIndexStaysBesideADisabledOne(t *testing.T) {
 
 func TestDefaultsFillOnlyTheColumnsThatALoadLeavesOut(t *testing.T) {
 	columns := []table.Column{{Name: "id"}, {Name: "note", HasDefault: true}, {Name: "loaded_at", HasDefault: true, NotNull: true}}
-	d := &destination{object: &object{shape: table.Shape{Columns: columns}}}
+	d := &destination{object: &object{shape: table.Shape{Columns: columns}}, db: new(database)}
 	for named, want := range map[int]string{1: "keep false, stage false", 2: "keep true, stage true", 3: "keep true, stage false"} {
-		load := connector.Load{Columns: columns[:named]}
+		load := connector.Load{Columns: columns[:named], Rows: table.List{}}
 		equal(t, fmt.Sprintf("keep %t, stage %t", d.bulkCopy(load).options.KeepNulls, d.defaultsClash(load)), want)
 	}
 }

@@ -17,7 +17,7 @@ import (
 // trackingFeed is Change Tracking, which knows which keys have changed since a
 // version, but neither how nor how often.
 type trackingFeed struct {
-	keepsNoLog
+	keptForATime
 	src *source
 	key []table.Column
 	trackingSQL
@@ -33,15 +33,22 @@ type trackingSQL struct {
 	changes string
 }
 
+// recoveryFork changes when a database is restored.
+const recoveryFork = "(SELECT CHECKSUM(recovery_fork_guid) FROM sys.database_recovery_status WHERE database_id = DB_ID())"
+
 // trackingSQLOf is a variable so that tests can put plain tables in its place.
 var trackingSQLOf = func(src *source) (trackingSQL, error) {
 	if src.db.babelfish {
 		return trackingSQL{}, invalidf("Babelfish has no Change Tracking; use changes.cursor")
 	}
 	entry := fmt.Sprintf("FROM sys.change_tracking_tables WHERE object_id = %d", src.tableID)
+	fork := recoveryFork
+	if src.db.azure {
+		fork = "0"
+	}
 	return trackingSQL{
 		enabled:  "SELECT (SELECT COUNT(*) FROM sys.change_tracking_databases WHERE database_id = DB_ID()), (SELECT COUNT(*) " + entry + ")",
-		versions: fmt.Sprintf("SELECT CHANGE_TRACKING_CURRENT_VERSION(), CHANGE_TRACKING_MIN_VALID_VERSION(%d), (SELECT begin_version %s)", src.tableID, entry),
+		versions: fmt.Sprintf("SELECT CHANGE_TRACKING_CURRENT_VERSION(), CHANGE_TRACKING_MIN_VALID_VERSION(%d), (SELECT begin_version %s), %s", src.tableID, entry, fork),
 		changes:  fmt.Sprintf("CHANGETABLE(CHANGES %s, %s) AS tracked", src.shape.Name, placeholder(1)),
 	}, nil
 }
@@ -106,8 +113,15 @@ type trackedPlace struct {
 	touches int64
 	// began is the version at which the table's tracking last began. It shows a
 	// truncation, or a pause in tracking, even if no version has been used since.
+	// Its bits from forkShift up tell the database's recovery fork, and are 0 if that is unknown.
 	began int64
 }
+
+const (
+	forkShift = 40
+	beganMask = 1<<forkShift - 1
+	forkMask  = 1<<(63-forkShift) - 1
+)
 
 func trackedAt(p connector.Position) trackedPlace {
 	field := func(i int) int64 { return int64(binary.BigEndian.Uint64(p[8*i:])) }
@@ -135,8 +149,10 @@ func (v trackedVersions) end() connector.Position {
 // check fails with ErrGap unless every change after a position can be had.
 func (v trackedVersions) check(name string, after connector.Position) error {
 	switch at := trackedAt(after); {
-	case at.began != v.began:
-		return gap("the tracking of %s began again at version %d, as after TRUNCATE TABLE", name, v.began)
+	case at.began&beganMask != v.began&beganMask:
+		return gap("the tracking of %s began again at version %d, as after TRUNCATE TABLE", name, v.began&beganMask)
+	case at.began>>forkShift != 0 && at.began != v.began:
+		return gap("the database was restored after version %d", at.version)
 	case at.version < v.oldest:
 		return gap("%s has changes only since version %d, and those since %d are needed", name, v.oldest, at.version)
 	case v.end().Before(after):
@@ -146,12 +162,15 @@ func (v trackedVersions) check(name string, after connector.Position) error {
 }
 
 func (f *trackingFeed) validVersions(ctx context.Context, s *session) (trackedVersions, error) {
+	if err := f.src.checkName(ctx, s); err != nil {
+		return trackedVersions{}, err
+	}
 	row, err := s.one(ctx, sqlText(f.versions))
 	if err != nil {
 		return trackedVersions{}, err
 	}
 	if !row[0].IsNull() && !row[1].IsNull() {
-		return trackedVersions{row[0].Int, row[1].Int, row[2].Int}, nil
+		return trackedVersions{row[0].Int, row[1].Int, row[2].Int&beganMask | row[3].Int&forkMask<<forkShift}, nil
 	}
 	if err = f.src.checkShape(ctx, s); err == nil {
 		err = f.checkEnabled(ctx, s)
@@ -229,10 +248,14 @@ func (t *trackingStream) poll(ctx context.Context, s *session) error {
 	t.clear()
 	t.due = time.Now().Add(pollPause)
 	end, err := t.checkRange(ctx, s)
-	if err != nil || end == t.at {
+	if err != nil {
 		return err
 	}
-	if err := s.read(ctx, t.feed.changedSince(trackedAt(t.at).version), t.feed.key, t.page.Append); err != nil {
+	if trackedAt(end).version == trackedAt(t.at).version {
+		t.reached = end
+		return nil
+	}
+	if err := t.readChanges(ctx, s, t.feed.changedSince(trackedAt(t.at).version), t.feed.key); err != nil {
 		return err
 	}
 	if t.page.Len() > 0 {

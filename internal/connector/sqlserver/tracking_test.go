@@ -47,6 +47,11 @@ func TestTrackedKeysComeAgainUntilTheirMark(t *testing.T) {
 	end = must(feed.End(t.Context()))(t)
 	server.Exec(t, "UPDATE Versions SET Oldest = Latest, Began = Latest")
 	wantGap(t, feed, end)
+
+	// So is a restore, even when the database has since passed the position.
+	end = must(feed.End(t.Context()))(t)
+	server.Exec(t, "UPDATE Versions SET Latest = Latest + 5, Fork = -2")
+	wantGap(t, feed, end)
 }
 
 func TestChangeTrackingOfTheServerItself(t *testing.T) {

@@ -96,9 +96,11 @@ func (t *tx) HasState(ctx context.Context, name string) (exists bool, err error)
 
 func (t *tx) Exec(ctx context.Context, sql string, args ...table.Value) (changed int64, err error) {
 	err = t.step(func(s *session) (err error) {
-		s.line.building.Store(len(args) == 0)
-		defer s.line.building.Store(false)
-		changed, err = s.exec(ctx, withArguments(sql, args))
+		if len(args) == 0 {
+			changed, err = t.d.alter(ctx, s, sql)
+		} else {
+			changed, err = s.exec(ctx, withArguments(sql, args))
+		}
 		return err
 	})
 	return changed, err

@@ -50,6 +50,9 @@ func TestUnicodeIsSelectedAsBytes(t *testing.T) {
 		{name: "varchar", bytes: 4001}:  "CAST([c] AS nvarchar(max))",
 		{name: "xml", bytes: -1}:        "[c]",
 	} {
+		if want != "[c]" {
+			want = "CASE WHEN 1 = 0 THEN [c] END AS deltasync_uncast, " + want
+		}
 		equal(t, r.selecting([]table.Column{d.column("c")}).sql, "SELECT "+want+" FROM t")
 	}
 }
