@@ -112,6 +112,11 @@ func (s *session) describe(ctx context.Context, checkDrift bool, m *mistakes) er
 	}
 	// By now the shape also covers the tables that the map's SQL reads.
 	s.job.Source.RowSecurity.check("source", s.source.Shape(), m)
+	if masking, ok := s.source.(connector.Masking); ok && s.pairs != nil {
+		if err := m.note(setting, masking.CheckUnmasked(s.pairs.from)); err != nil {
+			return err
+		}
+	}
 	if err := s.resolveChanges(ctx, m); err != nil || !checkDrift {
 		return err
 	}

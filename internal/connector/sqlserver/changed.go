@@ -17,14 +17,14 @@ const uncastName = "deltasync_uncast"
 
 // placesOf finds the columns in a result. It fails if one has not the type that
 // it was described with, since its values would then be misread.
-func placesOf(rows *mssql.Rows, columns []table.Column) (places []int, err error) {
+func (s *session) placesOf(rows *mssql.Rows, columns []table.Column) (places []int, err error) {
 	names := rows.Columns()
 	for place, name := range names {
 		if name == uncastName || len(places) == len(columns) {
 			continue
 		}
 		c := columns[len(places)]
-		if cast := place > 0 && names[place-1] == uncastName; cast && !castIsWhole(rows, place) || !cast && !arrivesAs(rows, place, c) {
+		if cast := place > 0 && names[place-1] == uncastName; cast && !castIsWhole(rows, place) || !cast && !s.arrivesAs(rows, place, c) {
 			return nil, connector.Changed("column " + cmp.Or(c.Name, oneLine(c.SQL)))
 		}
 		places = append(places, place)
@@ -42,7 +42,7 @@ func sentType(rows *mssql.Rows, place int) string {
 	return strings.ToLower(rows.ColumnTypeDatabaseTypeName(place))
 }
 
-func arrivesAs(rows *mssql.Rows, place int, c table.Column) bool {
+func (s *session) arrivesAs(rows *mssql.Rows, place int, c table.Column) bool {
 	name := sentType(rows, place)
 	switch c.Type.Kind {
 	case table.Text:
@@ -54,7 +54,7 @@ func arrivesAs(rows *mssql.Rows, place int, c table.Column) bool {
 		return false
 	}
 	_, scale, scaled := rows.ColumnTypePrecisionScale(place)
-	return !scaled || int(scale) == c.Type.Scale
+	return !scaled || int(scale) == c.Type.Scale || s.looseTimes && c.Type.Kind != table.Decimal
 }
 
 // castIsWhole reports whether one of readable's casts keeps all of the text that it was given.

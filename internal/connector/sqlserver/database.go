@@ -69,6 +69,7 @@ func open(ctx context.Context, url string, options connector.Options, firstPatie
 		db.versioned = row[6].Int == 1
 		db.snapshot = !db.versioned && row[7].Int == 1
 		db.babelfish, db.language, db.azure = row[8].Int > 0, text(row[9]), row[10].Int == azureEdition
+		db.pool.looseTimes = db.babelfish
 		return nil
 	})
 	if hasNumber(err, cannotOpenDatabase, usingMaster, usingDefaultDatabase, noSuchDatabase) {

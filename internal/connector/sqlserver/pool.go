@@ -28,6 +28,8 @@ type pool struct {
 	settings settings
 	patience patience
 	keep     int
+	// looseTimes is for Babelfish, which may send a time with more digits than it lists.
+	looseTimes bool
 
 	mu     sync.Mutex
 	idle   []*session
@@ -74,6 +76,7 @@ func (p *pool) take(ctx context.Context, snapshot bool) (*session, error) {
 	if err != nil {
 		return nil, err
 	}
+	s.looseTimes = p.looseTimes
 	if err := s.isolate(ctx, snapshot); err != nil {
 		p.give(s)
 		return nil, err

@@ -19,6 +19,8 @@ type session struct {
 	line     *line
 	snapshot bool
 	idle     time.Time
+	// looseTimes is the pool's.
+	looseTimes bool
 }
 
 // statement is SQL with its arguments, marked by placeholder. With none it is sent
@@ -161,7 +163,7 @@ func (s *session) read(ctx context.Context, st statement, columns []table.Column
 	var scratch table.Scratch
 	row := make(table.Row, len(columns))
 	return s.query(ctx, st, func(rows *mssql.Rows) error {
-		places, err := placesOf(rows, columns)
+		places, err := s.placesOf(rows, columns)
 		if err != nil {
 			return callerError{err}
 		}
