@@ -150,6 +150,9 @@ func (s Sweep) due(last, now time.Time) bool {
 	if s.Never {
 		return false
 	}
+	if state.Ahead(last, now) {
+		return true
+	}
 	if line, err := schedule.Parse(s.Cron); err == nil {
 		next := line.Next(last.Local())
 		return !next.IsZero() && !next.After(now)

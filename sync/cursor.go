@@ -5,6 +5,8 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"errors"
+	"maps"
+	"slices"
 	"time"
 
 	"deltasync/internal/connector"
@@ -34,7 +36,7 @@ func (p *pass) aimCursor(ctx context.Context, sweeps bool) error {
 	}
 	var seen cursor.Sighting
 	if err := p.retry(ctx, func() (err error) {
-		seen, err = p.sight(ctx)
+		seen, err = p.sight(ctx, old)
 		return blame("source", err)
 	}); err != nil {
 		return err
@@ -45,10 +47,13 @@ func (p *pass) aimCursor(ctx context.Context, sweeps bool) error {
 		return &JobError{p.job.Name, []string{"changes.cursor: " + p.cursor.Name + " holds " + seen.High.String() +
 			", which is neither a whole number nor an ISO 8601 time; choose another column"}}
 	case cursor.Backwards:
-		p.log.InfoContext(ctx, "sweeping", "why", "the cursor's highest value fell", "from", old.String(), "to", next.String())
+		p.log.InfoContext(ctx, "sweeping", "why", "the cursor's highest value fell, or the source's clock went back", "from", old.String(), "to", next.String())
 		sweeps, p.changes.SweptAt = true, time.Time{}
 	case cursor.Future:
 		p.log.WarnContext(ctx, "the cursor's highest value lies in the future, so the cursor goes by the clock", "column", p.cursor.Name)
+	}
+	if old.HeldBack() && next.HeldBack() {
+		p.log.InfoContext(ctx, "a transaction that is open in the source holds the cursor back, so rows are read again until it ends")
 	}
 	if p.target, err = json.Marshal(next); sweeps || err != nil {
 		return err
@@ -64,16 +69,46 @@ func (p *pass) aimCursor(ctx context.Context, sweeps bool) error {
 }
 
 // sight gives a job's destinations the same answer, so that their cursors stay together.
-func (p *pass) sight(ctx context.Context) (cursor.Sighting, error) {
+func (p *pass) sight(ctx context.Context, old cursor.State) (cursor.Sighting, error) {
 	look := func(source connector.Source) (seen cursor.Sighting, err error) {
 		seen = cursor.Sighting{Type: p.cursor.Type, Overlap: p.job.Changes.overlap(), At: time.Now()}
 		seen.High, seen.Exact, err = source.Highest(ctx, *p.cursor)
+		if server, ok := source.(connector.ActivitySource); ok && err == nil && !seen.Exact {
+			seen.At, seen.Open, err = p.openTransactions(ctx, server, slices.Collect(maps.Keys(old.Open)))
+		}
 		return seen, err
 	}
 	if g := p.guest; g.sharing() {
 		return askOnce(g, g.sightings, p.cursor.Name, func() (cursor.Sighting, error) { return look(g.source) })
 	}
 	return look(p.source)
+}
+
+// openTransactions returns the source's clock, and the transactions that may still
+// commit a row below the cursor. One that ends before the run reads is none of them,
+// so a busy server's short transactions are given a moment to end.
+func (p *pass) openTransactions(ctx context.Context, source connector.ActivitySource, earlier []string) (now time.Time, open []string, err error) {
+	activity, err := source.Activity(ctx, earlier)
+	now = activity.Now
+	for _, tx := range activity.Open {
+		// A number is taken by a write, but a time may be that of the transaction's start.
+		if kind := p.cursor.Type.Kind; tx.Wrote || kind != table.Int && kind != table.Decimal {
+			open = append(open, tx.ID)
+		}
+	}
+	isNew := func(id string) bool { return !slices.Contains(earlier, id) }
+	for pause := 10 * time.Millisecond; pause < time.Second/2 && err == nil && slices.ContainsFunc(open, isNew); pause *= 3 {
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return now, nil, ctx.Err()
+		}
+		activity, err = source.Activity(ctx, open)
+		open = slices.DeleteFunc(open, func(id string) bool {
+			return !slices.ContainsFunc(activity.Open, func(tx connector.Transaction) bool { return tx.ID == id })
+		})
+	}
+	return now, open, err
 }
 
 // sizeUp counts the rows past the cursor, as far as that changes how they are read.

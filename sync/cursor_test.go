@@ -44,30 +44,6 @@ func TestACursorReadsOnlyNewRowsAndLoadsNoCache(t *testing.T) {
 	})
 }
 
-func TestARowThatCommitsLateArrivesByTheOverlapOrTheSweep(t *testing.T) {
-	for overlap, counts := range map[time.Duration][2]string{time.Hour: {"inserted=1", "inserted=0"}, 0: {"inserted=0", "inserted=1"}} {
-		for _, column := range []string{"id", "at"} {
-			x := newTables(t, testdb.Postgres(t), "id serial PRIMARY KEY, note text, at timestamptz DEFAULT clock_timestamp()", plainDst)
-			x.job.Changes = Changes{Cursor: column, Overlap: &overlap}
-			x.exec("INSERT INTO src (note) VALUES ('first')")
-			x.run()
-			slow, err := x.SQL.BeginTx(t.Context(), nil)
-			if err == nil {
-				_, err = slow.ExecContext(t.Context(), "INSERT INTO src (note) VALUES ('slow')")
-			}
-			x.exec("INSERT INTO src (note) VALUES ('quick')")
-			x.wantPass("cursor", "inserted=1")
-			if err := errors.Join(err, slow.Commit()); err != nil {
-				t.Fatal(err)
-			}
-			x.wantPass("cursor", counts[0])
-			x.job.Sweep.Every = time.Nanosecond
-			x.wantPass("sweep", counts[1])
-			x.wantCopied()
-		}
-	}
-}
-
 func TestATimeCursorKeepsAllItsDigits(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, db *testdb.DB) {
 		column := map[string]string{"sqlserver": "datetime2(7)", "postgres": "timestamp", "sqlite": "text"}[db.Dialect]

@@ -91,6 +91,9 @@ func (r *run) measureEnd(ctx context.Context, s *Summary, err error) {
 // how current the destination is.
 func (s *session) measurePast(runs []state.Run) {
 	for _, run := range runs {
+		if state.Ahead(run.AsOf, time.Now()) {
+			continue
+		}
 		if run.Outcome != state.Finished {
 			s.series.Owes(run.AsOf)
 			continue

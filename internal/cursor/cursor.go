@@ -3,7 +3,8 @@
 //
 // A transaction may take a value and commit after higher ones were read. So a
 // run goes back: by the overlap for times, and for numbers to the highest value
-// that was seen an overlap ago.
+// that was seen an overlap ago. It never passes the source's clock, nor a
+// transaction that is known to be open.
 package cursor
 
 import (
@@ -24,6 +25,10 @@ type State struct {
 	// Mark is a value that was the highest at MarkedAt, and is not yet behind From.
 	Mark     Value     `json:"mark"`
 	MarkedAt time.Time `json:"marked_at"`
+	// Open has for each open transaction the lowest value that it may have taken.
+	Open map[string]Value `json:"open,omitempty"`
+	// Reach is what From would be without them.
+	Reach Value `json:"reach,omitzero"`
 }
 
 func (s State) String() string {
@@ -31,6 +36,11 @@ func (s State) String() string {
 		return ""
 	}
 	return string(table.AppendText(nil, s.High.Value))
+}
+
+// HeldBack reports whether an open transaction makes the next run start earlier.
+func (s State) HeldBack() bool {
+	return len(s.Open) > 0 && !bytes.Equal(table.AppendRow(nil, table.Row{s.From.Value}), table.AppendRow(nil, table.Row{s.Reach.Value}))
 }
 
 // Value is stored with all its digits.
@@ -57,9 +67,14 @@ type Sighting struct {
 	Type table.Type
 	High table.Value
 	// Exact says that no row can commit later with a value up to High.
-	Exact   bool
-	At      time.Time
-	Overlap time.Duration
+	Exact bool
+	// At is the source's clock, in its zone. ZoneKnown says that times with no zone
+	// are in that one.
+	At        time.Time
+	ZoneKnown bool
+	Overlap   time.Duration
+	// Open names the transactions that were open after High was read.
+	Open []string
 }
 
 // Turn is what is unusual about a Sighting.
@@ -78,6 +93,46 @@ const (
 
 // Advance returns the state that holds once a run has read all rows from s.From.
 func (s State) Advance(seen Sighting) (State, Turn) {
+	free := s
+	if free.Open, free.Reach = nil, (Value{}); len(s.Open) > 0 {
+		free.From = s.Reach
+	}
+	next, turn := free.advance(seen)
+	if turn == Unfit {
+		return s, turn
+	}
+	if len(seen.Open) == 0 {
+		return next, turn
+	}
+	next.Reach, next.Open = next.From, map[string]Value{}
+	for _, id := range seen.Open {
+		lowest, known := s.Open[id]
+		if turn == Backwards {
+			lowest = Value{}
+		} else if !known {
+			// It began after the last run had looked.
+			lowest = free.From
+		}
+		next.Open[id], next.From = lowest, lower(next.From, lowest, &seen.Type)
+	}
+	return next, turn
+}
+
+// lower takes NULL as the lowest of all.
+func lower(a, b Value, t *table.Type) Value {
+	x, hasA := pointOf(a.Value, t)
+	y, hasB := pointOf(b.Value, t)
+	switch {
+	case !hasA || !hasB:
+		return Value{}
+	case x.compare(y) < 0, x.compare(y) == 0 && bytes.Compare(a.Bytes, b.Bytes) < 0:
+		return a
+	}
+	return b
+}
+
+// advance is Advance with no transaction open.
+func (s State) advance(seen Sighting) (State, Turn) {
 	if seen.High.IsNull() {
 		if s.High.IsNull() {
 			return s, Onwards
@@ -88,26 +143,34 @@ func (s State) Advance(seen Sighting) (State, Turn) {
 	if !ok {
 		return s, Unfit
 	}
-	turn := Onwards
-	if now, future := high.clamp(seen); future {
-		high, turn = now, Future
-		if seen.High = now.value(); s.above(now, &seen.Type) {
-			return s, turn
+	turn, first, fell := Onwards, s.MarkedAt.IsZero(), above(s.High, high)
+	if high.timed {
+		now, future := high.clock(seen)
+		if future {
+			turn = Future
+		}
+		if future || high.compare(now) > 0 {
+			seen.High = now.value()
+			high, _ = pointOf(seen.High, &seen.Type)
+			// Rows that were given the time of a clock which has gone back were passed over.
+			fell = above(s.From, high)
 		}
 	}
-	first := s.MarkedAt.IsZero()
-	if s.above(high, &seen.Type) {
+	if fell {
 		s, turn, first = State{}, Backwards, true
 	}
 	next := State{High: Value{seen.High}, From: s.From, Mark: Value{seen.High}, MarkedAt: seen.At.UTC()}
+	if s.MarkedAt.After(seen.At) {
+		s.MarkedAt = next.MarkedAt
+	}
 	var from table.Value
 	switch mark, marked := pointOf(s.Mark.Value, &seen.Type); {
 	case seen.Exact || !high.timed && seen.Overlap == 0:
 		from = high.successor()
 	case high.timed:
-		from = high.back(seen.Overlap).value()
+		from = high.back(seen.Overlap + high.repeat()).value()
 		if marked && mark.compare(high) == 0 {
-			if next.MarkedAt = s.MarkedAt; seen.At.Sub(s.MarkedAt) >= seen.Overlap+high.resolution() {
+			if next.MarkedAt = s.MarkedAt; seen.At.Sub(s.MarkedAt) >= seen.Overlap+high.settling() {
 				from = high.successor()
 			}
 		}
@@ -127,9 +190,9 @@ func (s State) Advance(seen Sighting) (State, Turn) {
 	return next, turn
 }
 
-func (s State) above(p point, t *table.Type) bool {
-	high, ok := pointOf(s.High.Value, t)
-	return ok && high.compare(p) > 0
+func above(v Value, p point) bool {
+	stored, ok := pointOf(v.Value, p.column)
+	return ok && stored.compare(p) > 0
 }
 
 func (p point) compare(other point) int {

@@ -26,6 +26,7 @@ func TestWhereTheNextRunStarts(t *testing.T) {
 	integer, text := table.IntValue, table.TextValue
 	bigint := table.Type{Kind: table.Int, Min: math.MinInt64, Max: math.MaxInt64}
 	datetime2 := table.Type{Kind: table.Timestamp, Scale: 7}
+	repeated := table.TimeValue(table.Timestamp, time.Date(2025, 11, 2, 1, 50, 0, 0, time.UTC))
 	for name, c := range map[string]struct {
 		column table.Type
 		exact  bool
@@ -38,10 +39,18 @@ func TestWhereTheNextRunStarts(t *testing.T) {
 		}},
 		"the last integer has no successor": {column: bigint, exact: true, runs: []run{{0, integer(math.MaxInt64), "9223372036854775807", Onwards}}},
 		"a time settles with all its digits": {column: datetime2, runs: []run{
-			{0, stamp(123456700), "2026-01-31 11:55:00", Onwards}, {4, stamp(123456700), "2026-01-31 11:55:00", Onwards},
-			{6, stamp(123456700), "2026-01-31 12:00:00.1234568", Onwards}, {20, stamp(20 * time.Minute), "2026-01-31 12:15:00", Onwards},
+			{1, stamp(123456700), "2026-01-31 11:55:00", Onwards}, {4, stamp(123456700), "2026-01-31 11:55:00", Onwards},
+			{7, stamp(123456700), "2026-01-31 12:00:00.1234568", Onwards}, {20, stamp(20 * time.Minute), "2026-01-31 12:15:00", Onwards},
 		}},
-		"a time in the future goes by the clock": {column: datetime2, runs: []run{{0, stamp(1000 * time.Hour), "2026-01-30 22:55:00", Future}}},
+		"a time in the future goes by the clock":           {column: datetime2, runs: []run{{0, stamp(1000 * time.Hour), "2026-01-31 11:55:00", Future}}},
+		"so does one that is hours ahead, with no warning": {column: datetime2, runs: []run{{0, stamp(6 * time.Hour), "2026-01-31 11:55:00", Onwards}}},
+		"a clock that goes back behind the cursor starts it again": {column: datetime2, runs: []run{
+			{600, stamp(10 * time.Hour), "2026-01-31 21:55:00", Onwards}, {0, stamp(10 * time.Hour), "2026-01-31 11:55:00", Backwards},
+		}},
+		"an hour that comes twice stays open until it has": {column: datetime2, runs: []run{
+			{0, repeated, "2025-11-02 00:45:00", Onwards}, {30, repeated, "2025-11-02 00:45:00", Onwards},
+			{66, repeated, "2025-11-02 01:50:00.0000001", Onwards},
+		}},
 		"so does an instant that is minutes ahead": {column: table.Type{Kind: table.Instant}, runs: []run{
 			{0, table.TimeValue(table.Instant, noon.Add(10*time.Minute)), "2026-01-31 11:55:00+00:00", Future},
 		}},
@@ -51,13 +60,14 @@ func TestWhereTheNextRunStarts(t *testing.T) {
 		"a rowversion is exact": {column: table.Type{Kind: table.Binary, Length: 8}, exact: true, runs: []run{
 			{0, table.Value{Kind: table.Binary, Bytes: []byte{0, 0, 0, 0, 0, 0, 7, 255}}, "0x0000000000000800", Onwards},
 		}},
-		"text keeps its spelling": {column: table.Type{Kind: table.Text, Loose: true}, runs: []run{
-			{0, text("2026-01-31T12:00:00.5Z"), "2026-01-31T11:55:00", Onwards}, {1, text("soon"), "2026-01-31T11:55:00", Unfit},
+		"a bound in text holds for every spelling": {column: table.Type{Kind: table.Text, Loose: true}, runs: []run{
+			{0, text("2026-01-31T12:00:00.5Z"), "2026-01-31 11:55:00", Onwards}, {1, text("soon"), "2026-01-31 11:55:00", Unfit},
+			{600, text("2026-01-31T12:00:00.5Z"), "2026-01-31 11:55:00", Onwards}, {1600, text("2026-01-31T12:00:00.5Z"), "2026-01-31T12:00:00.5Z ", Onwards},
 		}},
 	} {
 		var s State
 		for _, r := range c.runs {
-			next, turn := s.Advance(Sighting{c.column, r.high, c.exact, noon.Add(time.Duration(r.minutes) * time.Minute), 5 * time.Minute})
+			next, turn := s.Advance(Sighting{Type: c.column, High: r.high, Exact: c.exact, At: noon.Add(time.Duration(r.minutes) * time.Minute), Overlap: 5 * time.Minute})
 			from := "NULL"
 			if !next.From.IsNull() {
 				from = string(table.AppendText(nil, next.From.Value))

@@ -57,14 +57,12 @@ func pointOf(v table.Value, column *table.Type) (point, bool) {
 	return p, err == nil
 }
 
-// value returns a bound that the source takes, at or just below the point.
+// value returns a bound that the source takes, at or just below the point. Text has
+// a space after its date, which sorts before a T, so that it holds for both spellings.
 func (p point) value() table.Value {
 	switch p.read.Kind {
 	case table.Text:
 		text := []byte(p.at.Time().Format(clockText))
-		if len(p.read.Bytes) > len(time.DateOnly) {
-			text[len(time.DateOnly)] = p.read.Bytes[len(time.DateOnly)]
-		}
 		return table.Value{Kind: table.Text, Bytes: text[:min(len(text), max(len(p.read.Bytes), len(time.DateOnly)))]}
 	case table.Decimal:
 		return table.Value{Kind: table.Decimal, Bytes: table.AppendText(nil, p.at)}
@@ -97,6 +95,15 @@ func (p point) step() time.Duration {
 
 // resolution is how long rows may go on being given one time.
 func (p point) resolution() time.Duration { return max(p.step(), time.Second) }
+
+// settling is how long the point must have been the highest before no row can
+// sort below it. Text with a T sorts after all of its day that has a space.
+func (p point) settling() time.Duration {
+	if p.read.Kind == table.Text && len(p.read.Bytes) > len(time.DateOnly) && p.read.Bytes[len(time.DateOnly)] != ' ' {
+		return 25 * time.Hour
+	}
+	return p.resolution() + p.repeat()
+}
 
 func (p point) shifted(by time.Duration) point {
 	p.at = table.TimeValue(p.at.Kind, p.at.Time().Add(by))
@@ -145,18 +152,4 @@ func (p point) firstGuess() table.Value {
 	}
 	p.at.Int = max(p.at.Int, math.MinInt64+values) - values
 	return p.fitted()
-}
-
-// clamp returns the present in place of a time that no clock has reached.
-func (p point) clamp(seen Sighting) (now point, future bool) {
-	// A time with no zone may be that of any zone.
-	ahead, behind := 15*time.Hour, 13*time.Hour
-	if p.at.Kind == table.Instant {
-		ahead, behind = time.Minute, 0
-	}
-	if !p.timed || p.at.Finite() && p.at.Int <= seen.At.Add(ahead).Unix() {
-		return p, false
-	}
-	p.at = table.TimeValue(p.at.Kind, seen.At.UTC().Add(-behind).Truncate(p.resolution()))
-	return p, true
 }

@@ -129,6 +129,9 @@ func (j *job) takeOn(s survey, tables []tableID, now time.Time) {
 		j.due = j.next(j.since, now)
 	case j.succeeded || s.last.Status == "":
 		// A time that came while this instance stood by is made up, unless the other ran it.
+		if s.last.EndedAt.After(now) {
+			s.last.EndedAt = now
+		}
 		j.due = j.next(j.since, later(j.since, s.last.EndedAt))
 	}
 }

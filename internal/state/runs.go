@@ -54,6 +54,10 @@ const (
 // Resumable reports whether the run has work left that no later plan replaced.
 func (r *Run) Resumable() bool { return r.Outcome != Finished && r.Outcome != Abandoned }
 
+// Ahead reports whether a stored time is later than two clocks can explain, so that
+// it says nothing of how current the table is.
+func Ahead(stored, now time.Time) bool { return stored.Sub(now) > time.Minute }
+
 func timeText(t time.Time) table.Value { return text(t.UTC().Format(time.RFC3339Nano)) }
 
 // Runs returns up to this many of the job's last runs, the newest first.

@@ -9,6 +9,7 @@ import (
 
 	"deltasync/checkpoint"
 	"deltasync/internal/live"
+	"deltasync/internal/state"
 	"deltasync/sync"
 )
 
@@ -161,6 +162,9 @@ func (r *Record) CaughtUp(asOf time.Time) {
 }
 
 func (r *Record) reach(asOf time.Time) {
+	if state.Ahead(asOf, time.Now()) {
+		return
+	}
 	if asOf.After(r.asOf) {
 		r.asOf = asOf.UTC()
 	}
