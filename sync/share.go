@@ -30,7 +30,7 @@ type Spread func(ctx context.Context, all Share) (Summary, error)
 // when they can. It writes nothing.
 func SpreadObstacle(ctx context.Context, job Job) (string, error) {
 	if parts := job.Split(); len(parts) > 1 {
-		return "its destinations share one read of the source", nil
+		return sharedRead, nil
 	}
 	s := newSession(job.Split()[0], nil)
 	defer s.close()
@@ -40,10 +40,14 @@ func SpreadObstacle(ctx context.Context, job Job) (string, error) {
 	return s.spreadObstacle(), nil
 }
 
+const sharedRead = "its destinations share one read of the source"
+
 // spreadObstacle holds to one rule: Workers do not hear of each other's keys, so
 // keys that the destination holds equal must fall in one range.
 func (s *session) spreadObstacle() string {
 	switch part := s.chunkInKey(); {
+	case len(s.job.siblings) > 1:
+		return sharedRead
 	case s.job.Changes.Feed != "":
 		return "a feed is read in order"
 	case s.job.Mode == Versions:

@@ -43,7 +43,7 @@ func (c *Cluster) Run(ctx context.Context, job sync.Job, options sync.Options, s
 }
 
 func newOrder(ctx context.Context, silence time.Duration) order {
-	o := order{Trace: map[string]string{}, Silence: silence}
+	o := order{Trace: map[string]string{}, Silence: silence, Unconfirmed: true}
 	propagation.TraceContext{}.Inject(ctx, propagation.MapCarrier(o.Trace))
 	return o
 }
@@ -64,11 +64,28 @@ func execute[Order, Result any](ctx context.Context, c *Cluster, id, name string
 			c.log.WarnContext(waiting, "the workflow could not be cancelled; the next run of the job ends it", "workflow", id, "error", err)
 		}
 	})()
+	go c.confirm(waiting, id)
 	err = run.Get(waiting, result)
 	if err != nil && ctx.Err() == nil && !errors.As(err, new(*temporal.WorkflowExecutionError)) {
 		return fmt.Errorf("lost Temporal at %s: %w", c.address, err)
 	}
 	return err
+}
+
+// confirm lets a workflow start once a worker has it. It tries until ctx ends, since
+// whoever waits for the workflow hears of a server that is lost.
+func (c *Cluster) confirm(ctx context.Context, id string) {
+	for {
+		_, err := c.client.QueryWorkflow(ctx, id, "", readyQuery)
+		if err == nil && c.client.SignalWorkflow(ctx, id, "", startSignal, nil) == nil {
+			return
+		}
+		select {
+		case <-time.After(200 * time.Millisecond):
+		case <-ctx.Done():
+			return
+		}
+	}
 }
 
 func (c *Cluster) warnIfDeserted(ctx context.Context) {

@@ -4,6 +4,8 @@
 package cluster
 
 import (
+	"cmp"
+	"errors"
 	"time"
 
 	"go.temporal.io/sdk/temporal"
@@ -18,6 +20,8 @@ const (
 	rangeActivity  = "deltasync-range"
 	jobWorkflow    = "deltasync-job"
 	jobActivity    = "deltasync-whole-job"
+	readyQuery     = "deltasync-ready"
+	startSignal    = "deltasync-start"
 )
 
 // order is what every workflow and activity is told.
@@ -26,6 +30,25 @@ type order struct {
 	Trace map[string]string
 	// Silence is how long a worker may go without a heartbeat and keep its work.
 	Silence time.Duration
+	// Unconfirmed holds the work back until the caller shows that it is still there.
+	Unconfirmed bool
+}
+
+// awaitCaller keeps an order from outliving a caller that was killed while no worker
+// was up. The caller sends its signal only once a worker has answered its query.
+func (o *order) awaitCaller(ctx workflow.Context) error {
+	const patience = time.Minute
+	if !o.Unconfirmed {
+		return nil
+	}
+	if err := workflow.SetQueryHandler(ctx, readyQuery, func() (bool, error) { return true, nil }); err != nil {
+		return err
+	}
+	if confirmed, _ := workflow.GetSignalChannel(ctx, startSignal).ReceiveWithTimeout(ctx, patience, nil); !confirmed {
+		return cmp.Or(ctx.Err(), errors.New("the run that gave this order did not confirm it"))
+	}
+	o.Unconfirmed = false
+	return nil
 }
 
 // rangesOrder is for the ranges that are left of a plan.
@@ -72,6 +95,9 @@ func (o order) activities(ctx workflow.Context) workflow.Context {
 const mostOpen = 256
 
 func spreadRanges(ctx workflow.Context, o rangesOrder) (rangesResult, error) {
+	if err := o.Order.awaitCaller(ctx); err != nil {
+		return rangesResult{}, err
+	}
 	work, stop := workflow.WithCancel(o.Order.activities(ctx))
 	defer stop()
 	result, finished, left := rangesResult{Sum: o.Sum}, workflow.NewSelector(ctx), &o.Share
@@ -109,6 +135,9 @@ func spreadRanges(ctx workflow.Context, o rangesOrder) (rangesResult, error) {
 }
 
 func runWholeJob(ctx workflow.Context, o jobOrder) (results []jobResult, err error) {
+	if err := o.Order.awaitCaller(ctx); err != nil {
+		return nil, err
+	}
 	err = workflow.ExecuteActivity(o.Order.activities(ctx), jobActivity, o).Get(ctx, &results)
 	return results, err
 }
