@@ -109,6 +109,6 @@ func (p *Plan) Obstacle(now Basis) string {
 	return ""
 }
 
-// Stale reports whether a fresh pass should follow the plan, so that finishing
-// last night's run does not pass for today's.
+// Stale reports whether even a plan that was paused on purpose needs a fresh pass
+// after it, so that finishing last night's run does not pass for today's.
 func (p *Plan) Stale(now time.Time) bool { return now.Sub(p.AsOf) > 12*time.Hour }

@@ -90,10 +90,10 @@ func TestACursorsUpperBoundSurvivesAResume(t *testing.T) {
 	x.number(11, 60)
 	x.interrupt(2)
 	x.number(61, 62)
-	if summary := x.wantPass("cursor", "resumed=2"); summary.Position != "60" {
+	// The plan's 32 keys leave the cursor at 60, so the fresh pass reads two of them again.
+	if summary := x.wantPass("cursor", "resumed=2 keys=34 inserted=32"); summary.Position != "62" {
 		t.Errorf("the cursor stands at %s", summary.Position)
 	}
-	x.wantPass("cursor", "keys=2 inserted=0")
 	x.wantCopied()
 }
 

@@ -129,12 +129,13 @@ func (p *pass) resume(ctx context.Context, plan *state.Run) (err error) {
 	if p.runID, err = uuid.Parse(plan.RunID); err != nil || !plan.Whole(!p.chunk.NotNull) {
 		return fmt.Errorf("state tables: run %s is damaged; run with --restart", plan.RunID)
 	}
-	p.plan, p.stale, p.resumed = &plan.Plan, plan.Stale(time.Now()), true
+	// A job that works through a large plan in windows would otherwise never end well.
+	windowed := plan.Outcome == string(Paused) && p.job.StopAfter > 0 && !p.options.CatchUp && !plan.Stale(time.Now())
+	// After a fault, a run takes up the plan that it made itself.
+	own := plan.RunID == p.tally.summary.RunID && !p.tally.summary.Resumed
+	p.plan, p.stale, p.resumed = &plan.Plan, !own && !windowed, true
 	p.target, p.steps = plan.Target, plan.Steps.Number
-	p.log.InfoContext(ctx, "resuming", "ranges_left", len(plan.Pending()), "ranges", len(plan.Ranges), "as_of", plan.AsOf)
-	if p.stale {
-		p.log.InfoContext(ctx, "the plan is over 12 hours old, so a fresh pass will follow it")
-	}
+	p.log.InfoContext(ctx, "resuming", "ranges_left", len(plan.Pending()), "ranges", len(plan.Ranges), "as_of", plan.AsOf, "then_catching_up", p.stale)
 	return p.retry(ctx, func() error { return p.store.Resume(ctx, plan.RunID) })
 }
 

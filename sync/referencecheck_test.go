@@ -65,7 +65,7 @@ func TestAChangedLookupVoidsThePlanButARespeltURLDoesNot(t *testing.T) {
 	parsed, _ := url.Parse(l.URL)
 	password, _ := parsed.User.Password()
 	dry, err := x.try(t.Context(), Options{DryRun: true})
-	if !x.run().Resumed || err != nil {
+	if x.run().RangesResumed == 0 || err != nil {
 		t.Errorf("the plan was not resumed; error %v", err)
 	}
 	if shown := dry.Columns[2].Source; !strings.Contains(shown, "url: ") || strings.Contains(shown+x.log.String(), password) {

@@ -57,22 +57,6 @@ func TestASourceWithNoIndexIsReadOnceAndCutAsItStreams(t *testing.T) {
 	})
 }
 
-func TestAnInterruptedRunResumesWithoutReadingFinishedRanges(t *testing.T) {
-	testdb.Each(t, func(t *testing.T, db *testdb.DB) {
-		x := numbered(t, db, 100, plainDst)
-		first := x.interrupt(3)
-		history, err := Status(t.Context(), x.job)
-		if err != nil || len(history.Runs) != 1 || history.Runs[0].Status != "interrupted" || history.Runs[0].RangesDone != 3 {
-			t.Errorf("status is %+v, error %v", history, err)
-		}
-		second := x.run()
-		if second.RangesResumed != 3 || second.KeysRead != 100-first.Inserted || second.RunID != first.RunID || !second.AsOf.Equal(first.AsOf) {
-			t.Errorf("first %+v\nsecond %+v", first, second)
-		}
-		x.wantCopied()
-	})
-}
-
 func TestAPlanThatNoLongerHoldsIsMadeAgain(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, db *testdb.DB) {
 		for why, change := range map[string]func(*tables){
@@ -100,17 +84,6 @@ func TestRestartDropsThePlan(t *testing.T) {
 	}
 	wantCounts(t, summary, "resumed=0 keys=50")
 	x.wantRows("SELECT outcome FROM deltasync_runs ORDER BY run_no", "abandoned", "ok")
-}
-
-func TestAFreshPassFollowsLastNightsPlan(t *testing.T) {
-	x := numbered(t, testdb.SQLite(t), 50, plainDst)
-	x.interrupt(2)
-	x.exec("UPDATE deltasync_runs SET as_of = '" + time.Now().UTC().Add(-13*time.Hour).Format(time.RFC3339) + "'")
-	x.insert("src", "(0, 'today')")
-	if summary := x.run(); summary.RangesResumed != 2 || summary.Duplicates != 0 || time.Since(summary.AsOf) > time.Hour {
-		t.Errorf("summary is %+v", summary)
-	}
-	x.wantCopied()
 }
 
 func TestEvenTheShortestWindowMakesProgress(t *testing.T) {

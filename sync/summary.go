@@ -16,6 +16,9 @@ type Options struct {
 	Sweep bool
 	// AllowDeletes lifts the job's MaxDeletes for this run.
 	AllowDeletes bool
+	// CatchUp makes a fresh pass follow even a plan that StopAfter had paused, as one
+	// follows every other resumed plan. Set it for a job that another depends on.
+	CatchUp bool
 	// Stop pauses the run once it is closed, when the open ranges have committed.
 	Stop <-chan struct{}
 	// Logger gets notes and warnings; nil drops them.

@@ -259,7 +259,7 @@ func TestAResumedSweepBuriesOnlyWhatTheSourceLacks(t *testing.T) {
 		x.exec("DELETE FROM src WHERE id IN (1, 2, 49)")
 		x.interrupt(2)
 		x.insert("src", "(2, 'n2')")
-		if summary := x.run(); !summary.Resumed || summary.Tombstones != 2 {
+		if summary := x.run(); summary.RangesResumed != 2 || summary.Tombstones != 2 {
 			t.Errorf("got %+v", summary)
 		}
 		x.wantCurrent()

@@ -55,6 +55,8 @@ func (r *runCommand) Run(ctx context.Context, c *console) error {
 	watch, finish := watchProgress(c)
 	results := results{console: c, waiting: map[int][]sync.Result{}}
 	serve.Once(ctx, jobs, file.MaxParallelJobs, func(i int, unmet string) bool {
+		options := options
+		options.CatchUp = slices.ContainsFunc(jobs, func(other jobfile.Job) bool { return slices.Contains(other.Needs, jobs[i].Name) })
 		ended := run.job(ctx, jobs[i].Job, unmet, options, watch)
 		results.add(i, ended)
 		return !slices.ContainsFunc(ended, func(r sync.Result) bool { return r.Status != sync.OK })

@@ -135,7 +135,7 @@ func TestServeDrainsAtASignalAndTheNextStartResumes(t *testing.T) {
 
 	s.write("{a: {chunk: {rows: 4}}}")
 	v = s.serve("--json")
-	v.awaitSaying(`"resumed":true`, 1)
+	v.awaitSaying("resuming", 1)
 	v.awaitSaying(`"inserted":0,`, 2)
 	v.stop(exitDone)
 	if n := s.rows("hist"); n != 100 {

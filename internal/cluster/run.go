@@ -24,7 +24,7 @@ func (c *Cluster) Run(ctx context.Context, job sync.Job, options sync.Options, s
 	if obstacle, _ := sync.SpreadObstacle(ctx, job); obstacle != "" {
 		c.log.WarnContext(ctx, "the job runs on one worker", "job", job.Name, "why", obstacle)
 		return c.runWhole(ctx, job, jobOrder{
-			Order: newOrder(ctx, silence), Job: job.Name, Likeness: likeness(ctx, job), Restart: options.Restart, Sweep: options.Sweep,
+			Order: newOrder(ctx, silence), Job: job.Name, Likeness: likeness(ctx, job), Restart: options.Restart, Sweep: options.Sweep, CatchUp: options.CatchUp,
 			AllowDeletes: options.AllowDeletes,
 		})
 	}

@@ -121,7 +121,7 @@ func (h *hands) doJob(ctx context.Context, o jobOrder) ([]jobResult, error) {
 		job.StopAfter = max(time.Until(o.StopAt), 1)
 	}
 	var results []jobResult
-	for _, result := range sync.RunAll(work, job, sync.Options{Restart: o.Restart, Sweep: o.Sweep, AllowDeletes: o.AllowDeletes, Stop: h.leaving, Logger: h.log}) {
+	for _, result := range sync.RunAll(work, job, sync.Options{Restart: o.Restart, Sweep: o.Sweep, CatchUp: o.CatchUp, AllowDeletes: o.AllowDeletes, Stop: h.leaving, Logger: h.log}) {
 		f := failure{kindOf(result.Err), h.name}
 		if result.Status == sync.Failed {
 			h.log.ErrorContext(work, "failed", "error", result.Err)

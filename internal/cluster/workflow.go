@@ -69,9 +69,9 @@ type rangesResult struct {
 
 // jobOrder is for a job that one worker runs whole.
 type jobOrder struct {
-	Order                        order
-	Job, Likeness                string
-	Restart, Sweep, AllowDeletes bool
+	Order                                 order
+	Job, Likeness                         string
+	Restart, Sweep, CatchUp, AllowDeletes bool
 	// StopAt ends the job's stop_after, which counts the wait for a worker too.
 	StopAt time.Time
 }

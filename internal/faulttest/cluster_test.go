@@ -136,8 +136,8 @@ func TestAPlanBegunOnOneMachineIsFinishedOnMany(t *testing.T) {
 	f.hire()
 	summary := f.spread().summary(exitDone)
 	f.equal("inserted", summary.Inserted, f.rows-before)
-	f.equal("keys read", summary.KeysRead, f.rows-before)
-	if !summary.Resumed {
+	f.equal("keys read", summary.KeysRead, f.rows-before+f.rows)
+	if summary.RangesResumed == 0 {
 		t.Error("it made a new plan")
 	}
 	f.checkHistory()

@@ -75,19 +75,20 @@ func TestKilledLoadsResumeWithoutReadingFinishedRanges(t *testing.T) {
 		kills := map[string]int{"postgres": sized(12, 200), "sqlite": sized(5, 20), "sqlserver": sized(2, 20)}[db.Dialect]
 		s := newScene(t, db, sized(30_000, 60_000))
 		s.killLoads(kills, func() {
-			// Only a run that reads a finished range again can see this row.
+			// Only a pass that reads a finished range again can see this row.
 			s.exec("INSERT INTO stock SELECT MIN(id) + 1, 'bait', 0, NULL FROM history")
 			killed := s.status().Runs[0]
 			last := s.takeOver().summary(exitDone)
-			s.equal("rows from finished ranges", s.count("history WHERE name = 'bait'"), 0)
-			s.exec("DELETE FROM stock WHERE name = 'bait'")
+			runs := s.status().Runs
+			s.equal("rows that the fresh pass brought", runs[0].Inserted, 1)
+			s.exec("DELETE FROM stock WHERE name = 'bait'", "DELETE FROM history WHERE name = 'bait'")
 
-			if last.RunID != killed.RunID || killed.RangesDone == 0 || last.RangesResumed < killed.RangesDone || last.RangesResumed == last.Ranges {
+			if runs[1].RunID != killed.RunID || killed.RangesDone == 0 || last.RangesResumed < killed.RangesDone || last.RangesResumed == killed.Ranges {
 				t.Errorf("the last run did not resume the killed one:\n%+v\n%+v", killed, last)
 			}
-			s.equal("keys_read", last.KeysRead, last.Inserted)
+			s.equal("keys_read", last.KeysRead, last.Inserted+s.rows)
 			s.equal("rows_read", last.RowsRead, last.Inserted)
-			s.equal("inserted by all processes", s.status().Runs[0].Inserted, s.rows)
+			s.equal("inserted by all processes", runs[1].Inserted, s.rows)
 			s.checkHistory()
 		})
 	})
@@ -131,7 +132,8 @@ func TestKillsLoseNoReject(t *testing.T) {
 		s.killLoads(fewKills(db), func() {
 			last := s.takeOver().summary(exitRejected)
 			want, noted := db.Strings(t, "SELECT id FROM stock WHERE "+refused), rejectedIDs(t, file, last.RunID)
-			if last.Rejected >= int64(len(want)) {
+			// The fresh pass after the plan rejects them all once more.
+			if last.Rejected >= 2*int64(len(want)) {
 				t.Errorf("the last run rejected all %d rows itself, so none had to outlive a kill", last.Rejected)
 			}
 			for _, id := range want {

@@ -69,7 +69,7 @@ func (s *scene) checkFailsCleanly(r *runner, cause string, repair func()) {
 	s.equal("rejected", failed.Rejected, 0)
 
 	repair()
-	s.equal("keys read by the next run", s.run().KeysRead, s.rows-failed.Inserted)
+	s.equal("keys read by the next run", s.run().KeysRead, s.rows-failed.Inserted+s.rows)
 	s.checkHistory()
 }
 

@@ -67,7 +67,7 @@ func (s *server) start(ctx context.Context, j *job, kind turnKind, now time.Time
 		j.runner = s.databases.runner(j.Job.Job)
 	}
 	j.due, j.called = j.next(s.origin, now), false
-	runner, length, options := j.runner, j.followFor(now), sync.Options{Stop: stop, Logger: s.Logger}
+	runner, length, options := j.runner, j.followFor(now), sync.Options{CatchUp: len(j.neededBy) > 0, Stop: stop, Logger: s.Logger}
 	watched := j.watched(ctx)
 	work := func() []sync.Result { return runner.FollowAll(watched, length, options) }
 	if kind == running {
