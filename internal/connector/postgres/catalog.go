@@ -46,7 +46,8 @@ tree AS (SELECT oid FROM target UNION SELECT inhrelid FROM pg_inherits JOIN tree
 size AS (SELECT coalesce(sum(pg_relation_size(oid)), 0) AS heap, coalesce(sum(pg_relation_size(nullif(reltoastrelid, 0))), 0) AS toast,
 	sum(greatest(reltuples, 0)) AS tuples, sum(relpages) AS pages_then, sum(pg_stat_get_mod_since_analyze(oid)) AS changed, bool_and(relkind IN ('r', 'p', 'm') AND relispopulated) AS stored
 	FROM tree JOIN pg_class USING (oid))
-SELECT oid, relkind IN ('v', 'm'), row_security_active(oid), readable AND stored,
+SELECT oid, (SELECT sum(relfilenode::bigint)::text FROM tree JOIN pg_class USING (oid)),
+	relkind IN ('v', 'm'), row_security_active(oid), readable AND stored,
 	readable AND relkind = 'r' AND NOT relhassubclass AND relam IN (SELECT oid FROM pg_am WHERE amname = 'heap'),
 	relallvisible >= 0.9 * heap / page, (heap / page)::bigint, (heap + toast)::bigint, tuples::bigint,
 	NOT relhassubclass AND abs(heap / page - pages_then) < 0.05 * pages_then AND changed < 0.05 * tuples,
@@ -61,7 +62,7 @@ func (r *relation) describe(ctx context.Context, c *pgx.Conn, at place) error {
 		// fresh says that the table has hardly changed since its statistics were taken.
 		fresh bool
 	)
-	err := c.QueryRow(ctx, relationQuery, at.schema, at.name).Scan(&r.oid, &r.view, &r.shape.RowSecurity, &r.stored,
+	err := c.QueryRow(ctx, relationQuery, at.schema, at.name).Scan(&r.oid, &r.shape.Storage, &r.view, &r.shape.RowSecurity, &r.stored,
 		&r.sliceable, &r.allVisible, &r.pages, &bytes, &r.shape.Rows, &fresh, &r.shape.Triggers)
 	if err != nil {
 		return err

@@ -17,9 +17,30 @@ import (
 // seekOnly are the settings that make the planner walk an index.
 var seekOnly = []string{"enable_seqscan = off", "enable_bitmapscan = off"}
 
-// Probe leaves the planner no choice of method. A history table's statistics
-// know nothing of the rows that this run has added.
 func (d *destination) Probe(ctx context.Context, keys connector.Keys, scope []connector.Constant) ([]bool, error) {
+	return d.probe(ctx, keys, scope, d.transact)
+}
+
+// Probe rolls back to a savepoint, which undoes its settings for the planner.
+func (t *tx) Probe(ctx context.Context, keys connector.Keys, scope []connector.Constant) ([]bool, error) {
+	return t.into.probe(ctx, keys, scope, func(ctx context.Context, r reading, work func(*pgconn.PgConn) error) error {
+		return t.use(ctx, func(c *pgconn.PgConn) error {
+			if err := c.Exec(ctx, "SAVEPOINT probe; SET LOCAL "+strings.Join(r.settings, "; SET LOCAL ")).Close(); err != nil {
+				return err
+			}
+			if err := work(c); err != nil {
+				return err
+			}
+			return c.Exec(ctx, "ROLLBACK TO SAVEPOINT probe; RELEASE SAVEPOINT probe").Close()
+		})
+	})
+}
+
+// probe leaves the planner no choice of method. A history table's statistics
+// know nothing of the rows that this run has added.
+func (d *destination) probe(ctx context.Context, keys connector.Keys, scope []connector.Constant,
+	transact func(context.Context, reading, func(*pgconn.PgConn) error) error,
+) ([]bool, error) {
 	found := make([]bool, keys.Rows.Len())
 	list, err := d.groupKeys(ctx, keys)
 	if err != nil || len(found) == 0 {
@@ -31,7 +52,7 @@ func (d *destination) Probe(ctx context.Context, keys connector.Keys, scope []co
 		query, methods = d.seekingProbe, seekOnly
 	}
 	t := reading{columns: slices.Concat(keys.Columns, scoped(scope).compared), settings: methods}
-	return found, d.transact(ctx, t, func(c *pgconn.PgConn) error {
+	return found, transact(ctx, t, func(c *pgconn.PgConn) error {
 		for _, groups := range list.batches() {
 			s := scoped(scope)
 			if err := readPositions(ctx, c, query(s, groups, access), s, 1, func(row table.Row) { found[row[0].Int] = true }); err != nil {

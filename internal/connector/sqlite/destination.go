@@ -100,6 +100,26 @@ func (d *destination) Fetch(ctx context.Context, columns []table.Column, keys co
 	if keys.Rows.Len() == 0 {
 		return nil
 	}
+	return d.guard.read(ctx, d.db, slices.Concat(columns, keys.Columns), func(c *conn) error {
+		return d.fetch(ctx, c, columns, keys, scope, each)
+	})
+}
+
+func (t *tx) Probe(ctx context.Context, keys connector.Keys, scope []connector.Constant) ([]bool, error) {
+	found := make([]bool, keys.Rows.Len())
+	return found, t.run(ctx, func(c *conn) error {
+		if err := t.dest.fetch(ctx, c, nil, keys, scope, func(key int, _ table.Row) error {
+			found[key] = true
+			return nil
+		}); err != nil {
+			return err
+		}
+		return c.exec(ctx, "DROP TABLE "+keyTable)
+	})
+}
+
+// fetch leaves keyTable behind.
+func (d *destination) fetch(ctx context.Context, c *conn, columns []table.Column, keys connector.Keys, scope []connector.Constant, each func(int, table.Row) error) error {
 	condition, args := inScope(scope)
 	list := "k.rowid"
 	for _, column := range columns {
@@ -109,19 +129,17 @@ func (d *destination) Fetch(ctx context.Context, columns []table.Column, keys co
 	for i, column := range keys.Columns {
 		theirs[i] = qualified(column)
 	}
-	return d.guard.read(ctx, d.db, slices.Concat(columns, keys.Columns), func(c *conn) error {
-		s, err := c.stage(ctx, keys)
-		if err != nil {
-			return err
-		}
-		if err := s.index(ctx, c); err != nil {
-			return err
-		}
-		// CROSS JOIN keeps the table in the outer loop, where it is read once.
-		sql := "SELECT " + list + " FROM " + d.shape.Name + " t CROSS JOIN " + keyTable + " k ON " + s.equalTo(theirs) +
-			" WHERE " + condition + " AND " + s.matching(qualified)
-		return c.each(ctx, sql, args, func(row table.Row) error { return each(int(row[0].Int-1), row[1:]) })
-	})
+	s, err := c.stage(ctx, keys)
+	if err != nil {
+		return err
+	}
+	if err := s.index(ctx, c); err != nil {
+		return err
+	}
+	// CROSS JOIN keeps the table in the outer loop, where it is read once.
+	sql := "SELECT " + list + " FROM " + d.shape.Name + " t CROSS JOIN " + keyTable + " k ON " + s.equalTo(theirs) +
+		" WHERE " + condition + " AND " + s.matching(qualified)
+	return c.each(ctx, sql, args, func(row table.Row) error { return each(int(row[0].Int-1), row[1:]) })
 }
 
 func (d *destination) First(ctx context.Context, columns []table.Column, scope []connector.Constant) (first table.Row, err error) {

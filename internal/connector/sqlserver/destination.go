@@ -101,19 +101,31 @@ func (d *destination) Probe(ctx context.Context, keys connector.Keys, scope []co
 }
 
 func (d *destination) probe(ctx context.Context, keys connector.Keys, scope []connector.Constant, hash bool, found []bool) error {
-	return d.reading(ctx, keys.Columns, func(s *session) error {
-		return d.db.withKeys(ctx, s, keys, func(list *keyList) error {
-			for number := range list.patterns {
-				err := s.read(ctx, list.present(d.scoped(scope), number, hash), []table.Column{positionColumn}, func(row table.Row) error {
-					found[row[0].Int] = true
-					return nil
-				})
-				if err != nil {
-					return err
-				}
+	return d.reading(ctx, keys.Columns, func(s *session) error { return d.markPresent(ctx, s, d.scoped(scope), keys, hash, found) })
+}
+
+// Probe passes over the rows that other writers have locked, or two of them could
+// wait for each other.
+func (t *tx) Probe(ctx context.Context, keys connector.Keys, scope []connector.Constant) ([]bool, error) {
+	rows, found := t.d.scoped(scope), make([]bool, keys.Rows.Len())
+	if t.d.onDisk && !t.d.db.babelfish {
+		rows.from += " WITH (READCOMMITTEDLOCK, READPAST)"
+	}
+	return found, t.step(func(s *session) error { return t.d.markPresent(ctx, s, rows, keys, false, found) })
+}
+
+func (d *destination) markPresent(ctx context.Context, s *session, rows relation, keys connector.Keys, hash bool, found []bool) error {
+	return d.db.withKeys(ctx, s, keys, func(list *keyList) error {
+		for number := range list.patterns {
+			err := s.read(ctx, list.present(rows, number, hash), []table.Column{positionColumn}, func(row table.Row) error {
+				found[row[0].Int] = true
+				return nil
+			})
+			if err != nil {
+				return err
 			}
-			return nil
-		})
+		}
+		return nil
 	})
 }
 
