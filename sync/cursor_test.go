@@ -133,19 +133,24 @@ func TestARunnersCacheStaysWarmUntilAnotherRunComesBetween(t *testing.T) {
 		x.job.Mode, x.job.Destination.Create, x.job.Changes.Cursor, x.job.Duplicates = mode, true, "id", FailOnDuplicates
 		runner := NewRunner(x.job)
 		defer runner.Close()
-		wantRun := func(counts string, probes bool) {
+		wantRun := func(counts string, probes int64) {
 			t.Helper()
 			summary, err := runner.Run(t.Context(), Options{})
-			if wantCounts(t, summary, counts); err != nil || summary.Lookup.Probed > 0 != probes {
+			if wantCounts(t, summary, counts); err != nil || summary.Lookup.Probed != probes {
 				t.Fatalf("%s: %+v, error %v", mode, summary, err)
 			}
 		}
-		wantRun("inserted=20", false)
+		wantRun("inserted=20", 0)
 		x.number(21, 22)
-		wantRun("inserted=2 skipped=20 duplicates=0", false)
+		// A stored row may have been deleted since, but a new key needs no probe.
+		wantRun("inserted=2 skipped=20 duplicates=0", 20)
 		x.number(23, 24)
 		x.run()
-		wantRun("inserted=0 skipped=24", true)
+		x.number(25, 25)
+		summary, err := runner.Run(t.Context(), Options{})
+		if wantCounts(t, summary, "inserted=1 skipped=24"); err != nil || summary.Lookup.Probed < 25 {
+			t.Fatalf("%s: %+v, error %v", mode, summary, err)
+		}
 		x.wantCopied()
 	}
 }
