@@ -21,6 +21,7 @@ func Check(ctx context.Context, jobs []Job, options Options) []error {
 	var coming []comingTable
 	for i, job := range jobs {
 		s := newSession(job, options.Logger)
+		s.job.rejectsRows = true
 		err := s.resolve(ctx, !options.Restart)
 		if errors.As(err, new(*JobError)) && s.awaits(ctx, coming) {
 			var m mistakes

@@ -26,6 +26,8 @@ type columnRecord struct {
 	Keys *keyMark `json:"keys,omitempty"`
 	// Unpaired are the columns that the run left out.
 	Unpaired Unpaired `json:"unpaired,omitzero"`
+	// TimeZone is that of the times with none, and empty for UTC.
+	TimeZone string `json:"time_zone,omitempty"`
 }
 
 type storedColumn struct {
@@ -87,6 +89,9 @@ func (s *session) contents() string {
 	for _, column := range s.pairs.key {
 		parts = append(parts, column.Collation)
 	}
+	if zone := s.pairs.zone.storedName(); zone != "" && zone != undecidedZone {
+		parts = append(parts, zone)
+	}
 	return digest(parts...)
 }
 
@@ -102,7 +107,7 @@ func (s *session) grownSince(last *state.Run) bool {
 }
 
 func (s *session) recordColumns(grown bool) (string, error) {
-	record := columnRecord{Source: s.sourceDigest(), Grown: grown, Keys: s.keyMark, Unpaired: s.pairs.unpaired}
+	record := columnRecord{Source: s.sourceDigest(), Grown: grown, Keys: s.keyMark, Unpaired: s.pairs.unpaired, TimeZone: s.zoneToStore()}
 	for i, to := range s.pairs.to {
 		stored := storedColumn{Name: to.Name, Type: to.Type.Native, Size: sizeOf(to.Type)}
 		if !s.pairs.fills[i].mapped {
@@ -128,6 +133,7 @@ func (s *session) checkDrift(ctx context.Context, m *mistakes) error {
 	if err := json.Unmarshal([]byte(runs[0].Columns), &record); err != nil {
 		return fmt.Errorf("state tables: the columns of run %s are damaged; run with --restart", runs[0].RunID)
 	}
+	s.checkZoneDrift(record.TimeZone, m)
 	if record.Source == s.sourceDigest() {
 		for _, old := range record.Columns {
 			s.checkColumnDrift(old, m)

@@ -16,7 +16,16 @@ import (
 
 var errDuplicate = errors.New("the source has this key more than once")
 
-const duplicateRemedy = "correct the source, add columns to destination.key, or set duplicates: first to keep only one of the rows"
+// duplicateRemedy allows for keys that only the destination's rounding makes equal.
+func (p *pairing) duplicateRemedy() string {
+	const usual = "correct the source, add columns to destination.key, or set duplicates: first to keep only one of the rows"
+	for i, to := range p.key {
+		if rounds(p.from[i].Type, to.Type) {
+			return fmt.Sprintf("column %s (%s) rounds its times, so if they differ in the source, give it more digits of seconds; otherwise %s", to.Name, to.Type.Native, usual)
+		}
+	}
+	return usual
+}
 
 // plainDuplicates is the setting whose ranges and feed work as they do with none.
 func (m Mode) plainDuplicates() Duplicates {
@@ -61,7 +70,7 @@ func (s *session) duplicateError(ctx context.Context, source connector.Source, k
 	case len(names) > 1:
 		return fmt.Errorf("row %s: %w, in %s; %s", label, errDuplicate, names, s.severalFilesRemedy())
 	default:
-		return fmt.Errorf("row %s: %w; %s", label, errDuplicate, duplicateRemedy)
+		return fmt.Errorf("row %s: %w; %s", label, errDuplicate, s.pairs.duplicateRemedy())
 	}
 }
 

@@ -15,6 +15,8 @@ type fill struct {
 	Mapping
 	// from is the source's column or expression, or a looked-up one, for a Mapping that has one.
 	from table.Column
+	// localize is set where a time may need a zone other than UTC.
+	localize localize
 	// shown is a Lookup's settings.
 	shown string
 	// mapped is false for a pair made by name.

@@ -34,11 +34,19 @@ type Job struct {
 	Rejects   Rejects
 	Changes   Changes
 	Sweep     Sweep
+	// TimeZone, such as Europe/Berlin, is the zone of times that have none, where
+	// they meet times that have one. It defaults to UTC if both servers are in UTC.
+	TimeZone string
+	// Variables holds, by name, the values in the job's SQL and constants that may be
+	// secret. Errors and reports show ${NAME} in their place.
+	Variables map[string]string `json:"-"`
 
 	// siblings are the Destinations of the job that this one was split from, and
 	// position is its own among them.
 	siblings []Destination
 	position int
+	// rejectsRows says that the command needs a rejects file that it can write.
+	rejectsRows bool
 }
 
 // Source is what a job reads: a Table, a Query or a File.

@@ -22,6 +22,9 @@ type Lookup struct {
 	Value *string
 	// Multiple defaults to FailOnMultiple.
 	Multiple Multiple
+	// MatchNulls lets a source row whose values to match are all NULL find the
+	// reference rows that have NULL there. Without it such a row is missing.
+	MatchNulls bool
 }
 
 // Between picks the reference row that is valid at a date of the source row.

@@ -19,6 +19,9 @@ type pairer struct {
 	// fills is by destination column.
 	fills map[string]fill
 	key   []string
+	// timeZone finds zone at its first call, since most jobs never need it.
+	timeZone func() *timeZone
+	zone     *timeZone
 }
 
 // pair decides what fills each destination column.
@@ -26,6 +29,13 @@ func (s *session) pair(ctx context.Context, m *mistakes) (*pairing, error) {
 	p := &pairer{
 		session: s, m: m, mapped: map[string]fill{}, fills: map[string]fill{},
 		from: s.sourceColumns(), to: s.destinationColumns(),
+	}
+	var zoneErr error
+	p.timeZone = func() *timeZone {
+		if p.zone == nil {
+			p.zone, zoneErr = s.findTimeZone(ctx)
+		}
+		return p.zone
 	}
 	if err := p.readMap(ctx); err != nil {
 		return nil, err
@@ -35,11 +45,14 @@ func (s *session) pair(ctx context.Context, m *mistakes) (*pairing, error) {
 	p.applyMap()
 	p.pairByName()
 	p.chooseKey()
+	p.checkKeyLookups()
 	p.dropUnwanted()
+	p.checkMode()
 	pairs := p.build()
 	pairs.lacking, pairs.unpaired = lacking, p.unpaired(pairs)
 	p.checkVersions(pairs)
-	return pairs, nil
+	pairs.zone = p.zone
+	return pairs, zoneErr
 }
 
 // reported stands for a column whose mistake is on the list, so that it causes no more.
@@ -216,9 +229,11 @@ func (p *pairer) place(pairs *pairing, to table.Column, key bool) {
 	case f.copied():
 		f.from = p.readAs(f, to.Type)
 		p.checkTypes(f, to)
+		f.localize = p.localizer("column "+to.Name, &f.from, to.Type, key)
 		pairs.from, pairs.to = append(pairs.from, f.from), append(pairs.to, to)
 		pairs.fills = append(pairs.fills, f)
 	default:
+		f.Value = p.localConstant("destination.map."+to.Name, f.Value, to.Type)
 		if err := pairs.addMade(to, f.Mapping, key); err != nil {
 			p.m.add("destination.map.%s: %v; change the value or the column's type", to.Name, err)
 		}

@@ -28,6 +28,10 @@ type pairing struct {
 	// lacking are the columns that must be made before a write.
 	lacking  []table.Column
 	unpaired Unpaired
+	// zone is nil unless some time may gain or lose a zone.
+	zone *timeZone
+	// storedZone is that of the last run, if it is known.
+	storedZone *string
 	// triggers says that the destination may fill in a NULL by itself.
 	triggers bool
 }
@@ -87,7 +91,7 @@ type converter struct {
 func (p *pairing) converter() *converter {
 	c := &converter{pairing: p, row: make(table.Row, len(p.to)), unchanged: make([]bool, len(p.to))}
 	for i := range p.to {
-		c.unchanged[i] = table.Unchanged(&p.from[i].Type, &p.to[i].Type)
+		c.unchanged[i] = table.Unchanged(&p.from[i].Type, &p.to[i].Type) && p.fills[i].localize == nil
 	}
 	return c
 }
@@ -136,11 +140,15 @@ func (c *converter) convert(source table.Row, start, end int) *refusal {
 			// Field by field: the reader has just stored them so, and a wide load would stall.
 			out := &c.row[i]
 			out.Kind, out.Offset, out.Nanos, out.Int, out.Bytes = v.Kind, v.Offset, v.Nanos, v.Int, v.Bytes
+		case c.fills[i].localize != nil:
+			if c.row[i], err = c.fills[i].localize(*v); err == nil {
+				c.row[i], err = table.Convert(c.row[i], &c.from[i].Type, &to.Type, &c.scratch)
+			}
 		default:
 			c.row[i], err = table.Convert(*v, &c.from[i].Type, &to.Type, &c.scratch)
 		}
 		if err != nil {
-			return &refusal{to.Name, err, remedyFor(source[i], &c.from[i].Type, &to.Type, err)}
+			return &refusal{to.Name, withoutValue(err), remedyFor(source[i], &c.from[i].Type, &to.Type, err)}
 		}
 	}
 	return nil

@@ -59,12 +59,16 @@ func (p *pairer) resolveLookup(ctx context.Context, setting string, l *Lookup, d
 	if err := r.resolveEquality(ctx); err != nil || len(*p.m) > before {
 		return reported, err
 	}
+	r.lookup.Name = lookupName.Replace(strings.TrimSuffix(setting, ".lookup"))
 	r.lookup.Table = p.references.set.Table(r.spec)
 	return fill{
 		Mapping: Mapping{Lookup: l}, mapped: true, from: p.references.set.Add(&r.lookup),
 		shown: "{lookup: {" + strings.Join(r.shown, ", ") + "}}",
 	}, nil
 }
+
+// lookupName leaves of a lookup's setting the columns that lead to it.
+var lookupName = strings.NewReplacer("destination.map.", "", ".lookup.match", "")
 
 func (r *lookupResolver) show(format string, args ...any) {
 	r.shown = append(r.shown, fmt.Sprintf(format, args...))
@@ -102,11 +106,16 @@ func (r *lookupResolver) describeReference(ctx context.Context) (err error) {
 	if err != nil {
 		return r.note(setting, err)
 	}
+	latest, err := r.narrowToLatest(ctx, source.Shape())
+	if err != nil {
+		return err
+	}
+	source = cmp.Or(latest, source)
 	shape := source.Shape()
 	r.RowSecurity.check(r.setting, shape, r.m)
 	r.columns = columnSet{side: "reference", columns: shape.Columns, unquote: r.db.Unquote}
 	r.spec = reference.Spec{
-		Name: cmp.Or(r.Table, "the query of "+r.setting), ID: digest(r.db.Address(), shape.Name, r.Query, r.Where), Source: source,
+		Name: cmp.Or(r.Table, "the query of "+r.setting), ID: digest(r.db.Address(), shape.Name, r.Query, r.Where, fmt.Sprint(latest != nil)), Source: source,
 	}
 	if r.db.Address() != r.destinationDB.Address() {
 		r.show("url: %s", r.db.Address())
@@ -156,7 +165,7 @@ func (r *lookupResolver) resolveMatch(ctx context.Context) error {
 // input checks what a column of the reference must equal.
 func (r *lookupResolver) input(setting string, f fill, column table.Column) reference.Input {
 	if f.Value != nil {
-		constant, err := table.Convert(table.TextValue(*f.Value), &table.Type{Kind: table.Text}, &column.Type, new(table.Scratch))
+		constant, err := table.Convert(table.TextValue(*r.localConstant(setting, f.Value, column.Type)), &table.Type{Kind: table.Text}, &column.Type, new(table.Scratch))
 		if err != nil {
 			r.m.add("%s: %v, so no row would match; change the value", setting, err)
 		}
@@ -167,7 +176,21 @@ func (r *lookupResolver) input(setting string, f fill, column table.Column) refe
 		r.m.add("%s: %s cannot be compared with the reference's %s; cast it%s", setting, from.Type.Native, column.Type.Native, castHint(from))
 	}
 	r.fitSubstitute(setting, f, column)
-	return reference.Input{Column: from}
+	localize := r.localizer(setting, &from, column.Type, false)
+	return reference.Input{Column: from, Localize: localize}
+}
+
+// checkKeyLookups refuses a stand-in for a missing row in the key, or in what the key is looked up by.
+func (p *pairer) checkKeyLookups() {
+	for _, name := range p.key {
+		walkLookups("destination.map.", map[string]Mapping{name: p.fills[name].Mapping}, deepestLookup, func(setting string, l *Lookup) bool {
+			if l.Missing == ValueOnMissing {
+				p.m.add("%s.missing: {value: …} cannot go with %s in destination.key, since a row would arrive a second time once its reference row exists; "+
+					"take %[2]s out of the key, or set missing to reject, skip or fail", setting, name)
+			}
+			return true
+		})
+	}
 }
 
 // fitSubstitute converts the value for missing rows, once the column that gets it is known.
@@ -201,7 +224,9 @@ func (r *lookupResolver) resolveBetween() {
 				setting, bound[0], column.Name, column.Type.Native, at.Name, at.Type.Native)
 		}
 	}
-	r.lookup.At = r.readAs(fill{from: at}, pointType(r.spec.Between[0].Type.Kind))
+	point := pointType(r.spec.Between[0].Type.Kind)
+	r.lookup.At.Column = r.readAs(fill{from: at}, point)
+	r.lookup.At.Localize = r.localizer(setting, &r.lookup.At.Column, point, false)
 	r.show("between: {column: %s, from: %s, to: %s}", at.Name, r.spec.Between[0].Name, r.spec.Between[1].Name)
 }
 
@@ -246,6 +271,9 @@ func (r *lookupResolver) resolveTake() {
 	}
 	if r.lookup.First {
 		r.show("multiple: first")
+	}
+	if r.lookup.MatchNulls = r.MatchNulls; r.MatchNulls {
+		r.show("match_nulls: true")
 	}
 }
 

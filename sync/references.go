@@ -33,6 +33,14 @@ func (r *references) close() {
 	r.databases = nil
 }
 
+// takeMisses is nil for a job with no lookups.
+func (r *references) takeMisses() map[string]int64 {
+	if r.set == nil {
+		return nil
+	}
+	return r.set.TakeMisses()
+}
+
 func (r *references) skip() bool { return r.set != nil && r.set.Skips() }
 
 func (s *session) connectReference(ctx context.Context, url string) (connector.Database, error) {

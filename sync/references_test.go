@@ -53,9 +53,9 @@ func TestAMissingReferenceFailsOnlyANewRow(t *testing.T) {
 		x.job.Chunk.Column = "note"
 		wantCounts(t, x.run(), "inserted=0 skipped=25")
 		x.number(26, 26)
-		_ = x.fails(`row id=26: column sk: dim has no row with code="n26"; add the row, or set`)
+		_ = x.fails(`row id=26: column sk: dim has no row with code=…; add the row, or set`)
 		x.exec("INSERT INTO dim VALUES (9, 'n26'), (8, 'n26')")
-		_ = x.fails(`dim has 2 rows with code="n26"`, "multiple to first")
+		_ = x.fails(`dim has 2 rows with code=…`, "multiple to first")
 		x.job.Destination.Map["sk"].Lookup.Multiple = TakeFirst
 		x.run()
 		x.wantRows("SELECT sk FROM dst WHERE id = 26", "8")
@@ -162,11 +162,11 @@ func TestAVersionOutlivesItsReferenceUntilItsRowChanges(t *testing.T) {
 	wantCounts(t, x.run(), "inserted=1 skipped=2")
 	x.wantRows("SELECT id, sk FROM dst ORDER BY id, ds_version", "1|101", "1|7", "2|102", "3|103")
 	x.exec("UPDATE src SET note = 'other' WHERE id = 2")
-	_ = x.fails(`row id=2: column sk: dim has no row with code="other"`)
+	_ = x.fails(`row id=2: column sk: dim has no row with code=…`)
 
 	// With no copy of note, that change cannot be told from a reference that left.
 	x.job.Destination.Columns = []string{"id"}
-	_ = x.fails(`code="other"`)
+	_ = x.fails("row id=2: column sk: dim has no row")
 }
 
 func TestEachDestinationLooksUpInTheRowsOfASharedRead(t *testing.T) {

@@ -12,6 +12,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"deltasync/internal/redact"
 	"deltasync/internal/table"
 )
 
@@ -29,7 +30,7 @@ func (d *delivery) checkRejected(rejected []rejection) error {
 	}
 	for _, r := range rejected {
 		if errors.Is(r.reason, errDuplicate) && !d.rejectsConflicts() {
-			return d.rowError(r, duplicateRemedy)
+			return d.rowError(r, d.pairs.duplicateRemedy())
 		}
 		if r.fatal() {
 			return d.rowError(r, "")
@@ -84,9 +85,9 @@ func (r refusal) at(label, remedy string) error {
 		column = "column " + r.column + ": "
 	}
 	if r.fatal() {
-		return fmt.Errorf("row %s: %s%w", label, column, r.reason)
+		return fmt.Errorf("row %s: %s%w", label, column, r.redacted())
 	}
-	return fmt.Errorf("row %s: %s%s; %s", label, column, r.reason.Error(), remedy)
+	return fmt.Errorf("row %s: %s%w; %s", label, column, r.redacted(), remedy)
 }
 
 // rejectLine is one line of the rejects file.
@@ -111,7 +112,7 @@ func (p *pass) noteRejected(rejected []rejection) error {
 		row, err := r.rows.At(r.position)
 		line := rejectLine{
 			Time: time.Now().UTC(), Job: p.job.Name, Destination: p.job.Destination.Table, RunID: p.plan.RunID,
-			Column: r.column, Reason: r.reason.Error(), Key: map[string]json.RawMessage{}, Row: map[string]json.RawMessage{},
+			Column: r.column, Reason: p.job.nameVariables(redact.Reveal(r.reason)), Key: map[string]json.RawMessage{}, Row: map[string]json.RawMessage{},
 		}
 		for n, v := range row {
 			name := p.pairs.to[n].Name
@@ -151,8 +152,10 @@ func jsonValue(v table.Value) json.RawMessage {
 type rejectsFile struct {
 	Rejects
 
-	mu      sync.Mutex
-	file    *os.File
+	mu   sync.Mutex
+	file *os.File
+	// stream says that the file is a pipe, a terminal or a standard stream, with no disk to wait for.
+	stream  bool
 	counted int64
 }
 
@@ -194,12 +197,24 @@ func (f *rejectsFile) append(rows int, line func(i int) (rejectLine, error)) err
 		}
 	}
 	f.counted += int64(rows)
-	return errors.Join(out.Flush(), f.file.Sync())
+	if err := out.Flush(); err != nil || f.stream {
+		return err
+	}
+	return f.file.Sync()
 }
 
 func (f *rejectsFile) open() error {
 	if f.file != nil {
 		return nil
+	}
+	if f.file = standardStream(f.File); f.file != nil {
+		f.stream = true
+		return nil
+	}
+	if info, err := os.Stat(f.File); err == nil && !info.Mode().IsRegular() {
+		f.stream = true
+		f.file, err = os.OpenFile(f.File, os.O_WRONLY, 0)
+		return err
 	}
 	file, err := os.OpenFile(f.File, os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {
@@ -226,7 +241,7 @@ func (f *rejectsFile) open() error {
 }
 
 func (f *rejectsFile) close() {
-	if f.file != nil {
+	if f.file != nil && f.file != os.Stdout && f.file != os.Stderr {
 		_ = f.file.Close() // every append was synced
 	}
 }

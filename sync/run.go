@@ -46,7 +46,7 @@ func newRun(job Job, options Options) *run {
 	r := &run{session: newSession(job, options.Logger), options: options, started: time.Now()}
 	r.rejects.Rejects, r.stop = job.Rejects, options.Stop
 	r.tally.progress, r.tally.state.Destination = r.measureProgress(options.Progress), job.position
-	r.spans = r.newRecorder()
+	r.spans, r.job.rejectsRows = r.newRecorder(), true
 	r.tally.summary = Summary{Job: r.job.Name, Destination: r.job.Destination.Table, DryRun: options.DryRun}
 	return r
 }
@@ -112,6 +112,9 @@ func (r *run) execute(ctx context.Context) (Summary, error) {
 
 	summary := r.tally.sum(time.Since(r.started))
 	summary.Status, summary.Retries = outcomeOf(ctx, err), r.retries.Load()
+	if !summary.DryRun {
+		summary.Add(Summary{LookupMisses: r.references.takeMisses()})
+	}
 	if summary.Rejected+summary.RejectedEarlier > 0 && !summary.DryRun {
 		summary.RejectsFile = r.job.Rejects.File
 	}
@@ -123,7 +126,7 @@ func (r *run) execute(ctx context.Context) (Summary, error) {
 	case Interrupted:
 		err = r.named(ctx.Err())
 	case Failed:
-		err = r.named(r.withGrants(ctx, err))
+		err = r.named(r.withGrants(ctx, r.logValues(ctx, err)))
 		summary.Error = err.Error()
 	}
 	ended(&summary, err)
@@ -149,7 +152,7 @@ func (p *pass) finish(ctx context.Context, stopped error) error {
 	}
 	outcome, failure := outcomeOf(ctx, stopped), ""
 	if outcome == Failed {
-		failure = stopped.Error()
+		failure = p.storable(stopped)
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 3*time.Second)
 	defer cancel()

@@ -2,8 +2,6 @@ package sync
 
 import (
 	"cmp"
-	"os"
-	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
@@ -101,6 +99,7 @@ func (j Job) checkSettings(m *mistakes) {
 	j.checkRejects(m)
 	j.checkChanges(m)
 	j.checkLookups(m)
+	j.checkTimeZones(m)
 }
 
 func (j Job) checkRejects(m *mistakes) {
@@ -113,11 +112,9 @@ func (j Job) checkRejects(m *mistakes) {
 		}
 		return
 	}
-	folder := filepath.Dir(j.Rejects.File)
-	if info, err := os.Stat(folder); err != nil || !info.IsDir() {
-		m.add("rejects.file: there is no folder %s; create it", folder)
-	} else if info, err := os.Stat(j.Rejects.File); err == nil && info.IsDir() {
-		m.add("rejects.file: %s is a folder; name a file", j.Rejects.File)
+	j.checkRejectsPath(m)
+	if j.rejectsRows {
+		j.Rejects.checkWritable(m)
 	}
 }
 

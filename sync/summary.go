@@ -2,6 +2,7 @@ package sync
 
 import (
 	"log/slog"
+	"maps"
 	"time"
 )
 
@@ -86,6 +87,10 @@ type Summary struct {
 	RejectedEarlier int64 `json:"rejected_earlier,omitempty"`
 	// RejectsFile is set when the run has sent rows there.
 	RejectsFile string `json:"rejects_file,omitempty"`
+	// LookupMisses counts, for each Lookup, the source rows that the run looked up
+	// and found no reference row for. Its keys are the columns that the lookups fill,
+	// as in Product or, for one within its Match, Product.Brand. A dry run has none.
+	LookupMisses map[string]int64 `json:"lookup_misses,omitempty"`
 	// Resumed says that AsOf is that of a plan which an earlier process made.
 	Resumed bool `json:"resumed,omitempty"`
 
@@ -126,6 +131,14 @@ func (s *Summary) Add(other Summary) {
 	s.Rejected += other.Rejected
 	s.Retries += other.Retries
 	s.Lookup.add(other.Lookup)
+	if len(other.LookupMisses) > 0 {
+		// Copies of s share its map.
+		sum := maps.Clone(other.LookupMisses)
+		for name, misses := range s.LookupMisses {
+			sum[name] += misses
+		}
+		s.LookupMisses = sum
+	}
 	s.Stages.Source += other.Stages.Source
 	s.Stages.Lookup += other.Stages.Lookup
 	s.Stages.Destination += other.Stages.Destination

@@ -91,7 +91,7 @@ func (c *Comparison) add(key *keyCount, pairs *pairing) {
 
 // rehearse counts what a sweep would do, from the keys alone unless it keeps versions.
 func (r *run) rehearse(ctx context.Context) error {
-	r.tally.summary.AsOf, r.tally.summary.Columns = time.Now().UTC().Truncate(time.Millisecond), r.pairs.list()
+	r.tally.summary.AsOf, r.tally.summary.Columns = time.Now().UTC().Truncate(time.Millisecond), r.shownPairs()
 	if r.tally.summary.WouldCreate = !r.tableExists(); r.tableExists() && len(r.pairs.lacking) > 0 {
 		r.tally.summary.WouldAdd = namesOf(r.pairs.lacking)
 	}

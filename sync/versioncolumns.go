@@ -66,6 +66,27 @@ func (p *pairer) designVersionColumns(lacking []table.Column) []table.Column {
 	return lacking
 }
 
+// checkMode finds a table of versions under a job that does not keep them.
+func (p *pairer) checkMode() {
+	unfilled := func(generator Generator) bool {
+		found := p.to.named(versionColumns[generator])
+		if len(found) != 1 {
+			return false
+		}
+		_, filled := p.fills[found[0].Name]
+		return !filled
+	}
+	if p.job.Mode == Versions || !unfilled(GenerateVersion) || !unfilled(GenerateHash) {
+		return
+	}
+	p.m.add("the destination has the columns of row versions, such as ds_version, and the job would not fill them; set mode: versions")
+	for generator, name := range versionColumns {
+		if unfilled(generator) {
+			p.fills[p.to.named(name)[0].Name] = reported
+		}
+	}
+}
+
 // needsRanges reports whether a paused job would never get further if it were
 // read from the front each time, since its first rows may always have changed.
 func (j Job) needsRanges() bool { return j.Mode == Versions && j.StopAfter > 0 }

@@ -62,9 +62,12 @@ func (w *Worker) Do(ctx context.Context, share Share) (Summary, error) {
 	err = e.work(ctx, r, share)
 	r.warn(ctx)
 	summary := r.tally.sum(time.Since(r.started))
-	summary.Retries = e.retries.Swap(0)
-	if err != nil && ctx.Err() == nil && !errors.Is(err, ErrLocked) && e.store.NoteFailure(ctx, share.RunID, err.Error()) == nil {
+	summary.Retries, summary.LookupMisses = e.retries.Swap(0), e.references.takeMisses()
+	if err != nil && ctx.Err() == nil && !errors.Is(err, ErrLocked) && e.store.NoteFailure(ctx, share.RunID, e.storable(err)) == nil {
 		err = fmt.Errorf("%w (%w)", err, ErrReported)
+	}
+	if err != nil {
+		err = r.logValues(ctx, err)
 	}
 	return summary, r.named(err)
 }

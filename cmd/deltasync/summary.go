@@ -2,6 +2,8 @@ package main
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/dustin/go-humanize/english"
@@ -28,6 +30,9 @@ func summaryText(p *page, s sync.Summary) {
 			number(s.Lookup.CacheHits), number(s.Lookup.BloomNew), number(s.Lookup.RecentHits), number(s.Lookup.Probed))},
 		{"time", fmt.Sprintf("source %s, lookup %s, destination %s",
 			seconds(s.Stages.Source), seconds(s.Stages.Lookup), seconds(s.Stages.Destination))},
+	}
+	if len(s.LookupMisses) > 0 {
+		rows = append(rows, []string{"lookup misses", missesText(s.LookupMisses)})
 	}
 	if s.Files > 0 {
 		rows = append(rows, []string{"files", number(s.Files) + ifAny(int64(s.FilesSkipped), "of them skipped as unchanged")})
@@ -62,6 +67,14 @@ func summaryText(p *page, s sync.Summary) {
 		p.line()
 		pairsText(p, s.Columns)
 	}
+}
+
+func missesText(misses map[string]int64) string {
+	var parts []string
+	for _, name := range slices.Sorted(maps.Keys(misses)) {
+		parts = append(parts, name+" "+number(misses[name]))
+	}
+	return strings.Join(parts, ", ")
 }
 
 func unpairedRows(u sync.Unpaired) (rows [][]string) {

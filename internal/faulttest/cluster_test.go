@@ -171,7 +171,8 @@ func TestAWorkersErrorReachesTheRunAndNotTemporal(t *testing.T) {
 			f.exec("ALTER TABLE history ADD CONSTRAINT picky CHECK (name <> 'item 777')")
 			f.hire()
 			run := f.spread()
-			if failure := run.summary(exitFailed).Error; !strings.Contains(failure, `job copy: row id=1554, name="item 777"`) {
+			// The failure comes through the state tables, and the worker's log has the key.
+			if failure := run.summary(exitFailed).Error; !strings.Contains(failure, `job copy: row id=…, name=…: column name`) {
 				t.Errorf("the error is %s", failure)
 			}
 			if run.logged("the job runs on one worker") != (chunk != "id") {

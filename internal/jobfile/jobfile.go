@@ -52,6 +52,7 @@ func Load(path string) (File, error) {
 		return File{}, fmt.Errorf("%s: %w", path, err)
 	}
 	d := newDecoder(folder)
+	d.self, _ = os.Stat(path) // it has just been read
 	var file File
 	if root := d.parse(data); root != nil {
 		file = d.file(root)

@@ -20,6 +20,7 @@ func (d *decoder) lookup(e entry) *sync.Lookup {
 		"between":      func(e entry) { d.between(e, &l.Between) },
 		"missing":      func(e entry) { d.missing(e, &l) },
 		"row_security": set(d, &l.RowSecurity, oneOf(sync.FailOnRowSecurity, sync.AcceptRowSecurity)),
+		"match_nulls":  set(d, &l.MatchNulls, boolean),
 		"multiple":     set(d, &l.Multiple, oneOf(sync.FailOnMultiple, sync.TakeFirst)),
 	})
 	if e.holds("table") && e.holds("query") {

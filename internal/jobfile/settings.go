@@ -2,6 +2,7 @@ package jobfile
 
 import (
 	"cmp"
+	"io/fs"
 	"maps"
 	"slices"
 	"strings"
@@ -15,10 +16,14 @@ type decoder struct {
 	mistakes
 	// folder is where relative paths start.
 	folder string
+	// self is the job file, if there is one.
+	self fs.FileInfo
 	// given holds the paths of the current job's settings, be they right or wrong.
 	given map[string]bool
 	// own holds the lines of those that it did not inherit, where that matters.
 	own map[string]int
+	// variables are those in the current job's SQL and constants.
+	variables map[string]string
 	// needs are the current job's.
 	needs []need
 	// targets is the current job's destinations setting, which is read last.
@@ -56,6 +61,8 @@ func (d *decoder) file(root *node) (file File) {
 	// Their mistakes count even if every job replaces them.
 	d.destinations(base.Destination, defaults.value.size)
 
+	inheritedVariables := d.variables
+
 	entries := d.entries(named)
 	// Only jobs: {} says that there are none on purpose.
 	if named.value.kind == null {
@@ -70,6 +77,7 @@ func (d *decoder) file(root *node) (file File) {
 		job := base
 		job.Name, job.Line, job.Destination.Map = e.name, e.line, maps.Clone(base.Destination.Map)
 		d.given, d.own, d.needs, d.targets = maps.Clone(inherited), map[string]int{}, inheritedNeeds, inheritedList
+		d.variables = maps.Clone(inheritedVariables)
 		// The jobs that all others wait for cannot wait for themselves.
 		if listed(inheritedNeeds, job.Name) {
 			d.needs = nil
@@ -82,6 +90,7 @@ func (d *decoder) file(root *node) (file File) {
 		d.settleSource(e, &job.Source)
 		d.settleDestinations(e, &job.Job, defaults.value.size)
 		d.settleChanges(&job.Job)
+		job.Variables = d.variables
 		for _, n := range d.needs {
 			job.Needs = append(job.Needs, n.name)
 		}
@@ -109,10 +118,11 @@ func (d *decoder) job(e entry, job *Job) {
 		},
 		"workers":    set(d, &job.Workers, count[int]),
 		"memory":     set(d, &job.Memory, ParseSize),
+		"time_zone":  set(d, &job.TimeZone, identifier),
 		"stop_after": set(d, &job.StopAfter, ParseDuration),
 		"rejects": func(e entry) {
 			d.section(e, settings{
-				"file": set(d, &job.Rejects.File, d.path),
+				"file": set(d, &job.Rejects.File, d.outputPath),
 				"max":  set(d, &job.Rejects.Max, count[int64]),
 			})
 		},
@@ -209,7 +219,7 @@ func parseScalar[T any](d *decoder, e entry, parse func(string) (T, error)) (val
 	case section:
 		d.add(e.line, "%s must be one value, not settings; check the indentation, or %s", e.path, quoteIt)
 	case scalar:
-		text, problems := expand(e.value.text)
+		text, problems := expand(e.value.text, d.noteVariable(e.path))
 		if len(problems) == 0 {
 			var err error
 			if value, err = parse(text); err != nil {

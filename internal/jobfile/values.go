@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -127,6 +128,15 @@ func (d *decoder) path(text string) (string, error) {
 		return text, err
 	}
 	return filepath.Join(d.folder, text), nil
+}
+
+// outputPath is path for a file that is written to.
+func (d *decoder) outputPath(text string) (string, error) {
+	path, err := d.path(text)
+	if info, missing := os.Stat(path); missing == nil && os.SameFile(info, d.self) {
+		return "", errors.New("names the job file itself; name another file")
+	}
+	return path, err
 }
 
 // url does the same for the path of an SQLite database.

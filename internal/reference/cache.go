@@ -117,6 +117,10 @@ func (t *Table) Survey(ctx context.Context) (Survey, error) {
 		if len(t.Between) == 0 && (g.end-g.start > 1 || c.twinned[g.start]) {
 			key := make(table.Row, len(t.Match))
 			t.Match.Decode(key, c.key(g.start))
+			if !slices.ContainsFunc(key, func(v table.Value) bool { return !v.IsNull() }) &&
+				!slices.ContainsFunc(t.set.lookups, func(l *Lookup) bool { return l.Table == t && l.MatchNulls }) {
+				continue
+			}
 			survey.Repeated = table.Label(t.Match, key)
 			break
 		}

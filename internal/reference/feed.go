@@ -120,6 +120,8 @@ func (s *stream) complete(change *connector.Change) (kept bool, err error) {
 	}
 	if hasNew(change.Kind) && err == nil {
 		change.New, err = s.nextRow()
+		s.queue.countMisses()
+		s.queue.set.misses.note(s.queue.steps, nil)
 	}
 	switch {
 	case change.Old == nil:

@@ -62,7 +62,7 @@ func (f *filler) step(l *Lookup) *step {
 		o := operand{constant: input.Constant, unchanged: true}
 		if input.Constant == nil {
 			o = f.operand(input.Column)
-			o.unchanged = table.Unchanged(&o.from, &l.Table.Match[i].Type)
+			o.unchanged, o.localize = table.Unchanged(&o.from, &l.Table.Match[i].Type), input.Localize
 		}
 		if o.step != nil {
 			s.depth = max(s.depth, o.step.depth+1)
@@ -70,7 +70,9 @@ func (f *filler) step(l *Lookup) *step {
 		s.operands = append(s.operands, o)
 	}
 	if len(l.Table.Between) > 0 {
-		s.operands = append(s.operands, f.operand(l.At))
+		at := f.operand(l.At.Column)
+		at.localize = l.At.Localize
+		s.operands = append(s.operands, at)
 	}
 	f.steps = append(f.steps, s)
 	return s
@@ -97,10 +99,13 @@ const (
 
 func (f *filler) fill(source table.Row) outcome {
 	waits, skips := false, false
-	for _, s := range f.steps {
+	for i, s := range f.steps {
 		s.run(source)
 		waits, skips = waits || s.waits, skips || s.skips
 		if skips && !waits && !f.keepsSkipped {
+			for _, unasked := range f.steps[i+1:] {
+				unasked.misses = false
+			}
 			return leftOut
 		}
 	}

@@ -2,6 +2,7 @@ package reference
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -10,11 +11,13 @@ import (
 
 // Lookup is one value to fetch for each source row.
 type Lookup struct {
+	// Name tells the lookup from the others in TakeMisses.
+	Name  string
 	Table *Table
 	// Match has an input for each column of the table's Match.
 	Match []Input
 	// At is the source's column, for a table with Between.
-	At   table.Column
+	At   Input
 	Take table.Column
 
 	Missing Missing
@@ -22,6 +25,8 @@ type Lookup struct {
 	Value table.Value
 	// First takes the first of several rows. Without it they fail the run.
 	First bool
+	// MatchNulls lets a row whose inputs are all NULL match the rows that have NULL there.
+	MatchNulls bool
 
 	// position is that of Take in a record.
 	position int
@@ -31,6 +36,8 @@ type Lookup struct {
 type Input struct {
 	Column   table.Column
 	Constant *table.Value
+	// Localize, if set, takes a time to or from the zone of the reference's column.
+	Localize func(table.Value) (table.Value, error)
 }
 
 // Missing is what becomes of a row that the reference has nothing for.
@@ -52,6 +59,9 @@ type operand struct {
 	from     table.Type
 	// unchanged says that the value needs no conversion.
 	unchanged bool
+	localize  func(table.Value) (table.Value, error)
+	// local is the value of the last row, once localized.
+	local table.Value
 }
 
 func (o *operand) in(row table.Row) *table.Value {
@@ -74,8 +84,10 @@ type step struct {
 	depth int
 
 	// value is for the last row, unless the step waits.
-	value        table.Value
-	waits, skips bool
+	value                table.Value
+	waits, skips, misses bool
+	// missed counts the rows that the reference had nothing for.
+	missed int64
 
 	key, record table.Row
 	encoded     []byte
@@ -83,7 +95,7 @@ type step struct {
 }
 
 func (s *step) run(row table.Row) {
-	s.waits, s.skips = false, false
+	s.waits, s.skips, s.misses = false, false, false
 	for i := range s.operands {
 		o := &s.operands[i]
 		if s.waits = o.step != nil && o.step.waits; s.waits {
@@ -93,13 +105,23 @@ func (s *step) run(row table.Row) {
 			s.value = *v
 			return
 		}
+		if o.localize == nil {
+			continue
+		}
+		var err error
+		if o.local, err = o.localize(*o.in(row)); err != nil {
+			s.value = unplaced(*o.in(row), err)
+			return
+		}
 	}
 	var found answer
-	if point, fits := s.question(row); fits {
+	unknown := !s.MatchNulls && s.allNull(row)
+	if point, fits := s.question(row); fits && !unknown {
 		var sure bool
 		found, sure = s.asker.ask(s.encoded, point)
 		s.waits = !sure
 	}
+	s.misses = !s.waits && found.rows == 0
 	switch {
 	case s.waits:
 	case found.rows == 1 || found.rows > 1 && s.First:
@@ -109,6 +131,8 @@ func (s *step) run(row table.Row) {
 		s.value = s.flaw(row, fmt.Sprint(found.rows, " rows"), "remove all but one, narrow the lookup with where or between, or set its multiple to first")
 	case s.Missing == Substitute:
 		s.value = s.Value
+	case s.Missing == Fail && unknown:
+		s.value = s.flaw(row, "no row", "NULL matches nothing, so set the lookup's missing to reject, skip or {value: …}, or its match_nulls to true")
 	case s.Missing == Fail:
 		s.value = s.flaw(row, "no row", "add the row, or set the lookup's missing to reject, skip or {value: …}")
 	case s.Missing == Reject:
@@ -116,6 +140,35 @@ func (s *step) run(row table.Row) {
 	default:
 		s.value, s.skips = skipped, true
 	}
+}
+
+// allNull reports whether the row gives the match nothing but NULLs. Constants do not count.
+func (s *step) allNull(row table.Row) (null bool) {
+	for i := range s.Table.Match {
+		if o := &s.operands[i]; o.constant == nil {
+			if null = o.in(row).IsNull(); !null {
+				return false
+			}
+		}
+	}
+	return null
+}
+
+// unplaced is the flaw of a time that Localize has refused.
+func unplaced(v table.Value, err error) table.Value {
+	if flaw, ok := errors.AsType[table.Flaw](err); ok {
+		return flaw.Value()
+	}
+	text := string(table.AppendText(nil, v))
+	return table.Flaw{Text: text, Reason: "the time to look up is skipped or comes twice in time_zone, when the clocks change"}.Value()
+}
+
+// sought is the value of an operand that the reference is asked for.
+func (o *operand) sought(row table.Row) table.Value {
+	if o.localize != nil {
+		return o.local
+	}
+	return *o.in(row)
 }
 
 var skipped = table.Flaw{Reason: "the reference has no such row"}.Value()
@@ -126,7 +179,7 @@ func (s *step) question(row table.Row) (point table.Value, fits bool) {
 	match := s.Table.Match
 	for i := range match {
 		o := &s.operands[i]
-		v := *o.in(row)
+		v := o.sought(row)
 		if !o.unchanged {
 			if v.Kind == table.Text && match[i].PadSpace {
 				// Spaces that do not count must not make the text too long.
@@ -142,7 +195,7 @@ func (s *step) question(row table.Row) (point table.Value, fits bool) {
 	if s.encoded = match.Append(s.encoded[:0], s.key); len(s.operands) == len(match) {
 		return point, true
 	}
-	return pointOf(*s.operands[len(match)].in(row))
+	return pointOf(s.operands[len(match)].sought(row))
 }
 
 // flaw says what the reference has for a row. With a remedy it is fatal.
@@ -157,7 +210,7 @@ func (s *step) flaw(row table.Row, has, remedy string) table.Value {
 		reason += " with " + table.Label(match, values[:len(match)])
 	}
 	if len(values) > len(match) {
-		reason += " valid at " + values[len(match)].String()
+		reason += " valid at " + table.Label([]table.Column{s.At.Column}, values[len(match):])
 	}
 	if remedy != "" {
 		reason += "; " + remedy

@@ -70,6 +70,10 @@ func (x *scene) randomCase(t *testing.T, all []part, r *rand.Rand) {
 		srcColumns, dimColumns = srcColumns+", "+names[i]+" "+p.source, dimColumns+", "+names[i]+" "+p.reference
 		on = append(on, fmt.Sprintf("(dim.%[1]s = src.%[1]s OR dim.%[1]s IS NULL AND src.%[1]s IS NULL)", names[i]))
 	}
+	matchNulls := len(names) == 0 || r.IntN(2) == 0
+	if !matchNulls {
+		on = append(on, "(src."+strings.Join(names, " IS NOT NULL OR src.")+" IS NOT NULL)")
+	}
 	var between []string
 	if len(chosen) == 0 || r.IntN(3) == 0 {
 		between, on = []string{"since", "till"}, append(on, "(since IS NULL OR since <= d) AND (till IS NULL OR d < till)")
@@ -101,7 +105,8 @@ func (x *scene) randomCase(t *testing.T, all []part, r *rand.Rand) {
 	for _, memory := range []int64{0, 4 << 10, 8 << 20} {
 		s := newSet(t, memory)
 		first, only := x.byName(s, src, dim, between, names...), x.byName(s, src, dim, between, names...)
-		first.First = true
+		first.First, first.MatchNulls = true, matchNulls
+		only.MatchNulls = matchNulls
 		columns := append(src.columns(), s.Add(first), s.Add(only))
 		if survey := must(first.Table.Survey(t.Context())); memory > 1<<20 && !survey.Fits {
 			t.Error("the reference did not fit")

@@ -36,6 +36,9 @@ func (s *Set) Read(ctx context.Context, r Reading, each func(table.Row) error) e
 	selection.Columns = f.columns
 	q := &queue{filler: f, each: each, rows: table.NewBuffer(len(f.columns), s.batchMemory())}
 	defer q.close()
+	if !f.keepsSkipped {
+		defer s.misses.note(f.steps, &r.Selection)
+	}
 	for _, a := range f.askers {
 		if r.Blocks == "" || r.Blocks != a.Source.Blocks() {
 			continue
@@ -96,8 +99,10 @@ func (q *queue) add(ctx context.Context, row table.Row) error {
 	}
 	switch outcome := q.fill(row); {
 	case outcome == leftOut:
+		q.countMisses()
 		return nil
 	case outcome == filled && q.rows.Len() == 0:
+		q.countMisses()
 		return q.each(q.row)
 	}
 	return q.rows.Append(row)
@@ -117,6 +122,7 @@ func (q *queue) flush(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
+		q.countMisses()
 	}
 	return ctx.Err()
 }

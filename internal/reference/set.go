@@ -23,6 +23,7 @@ type Set struct {
 
 	tables  []*Table
 	lookups []*Lookup
+	misses  misses
 
 	// loading is held while a full cache loads, and guards spare.
 	loading sync.Mutex
@@ -118,6 +119,7 @@ func (s *Set) Inputs(columns []table.Column) []table.Column {
 
 // Forget frees the caches, so that the references are read afresh. No Read may be running.
 func (s *Set) Forget() {
+	s.misses.endPass()
 	s.spare = s.cacheMemory()
 	for _, t := range s.tables {
 		t.cache.Store(nil)

@@ -97,7 +97,7 @@ func newSet(t *testing.T, memory int64) *Set {
 // byName takes sk from the row of dim that equals src in these columns.
 func (x *scene) byName(s *Set, src, dim *watched, between []string, names ...string) *Lookup {
 	spec := Spec{Name: "dim", ID: "dim", Source: dim, Match: dim.columns(names...), Between: dim.columns(between...), Seeks: true, Twins: x.twins}
-	l := &Lookup{Table: s.Table(spec), Take: dim.columns("sk")[0], At: src.columns("d")[0], Missing: Substitute}
+	l := &Lookup{Table: s.Table(spec), Take: dim.columns("sk")[0], At: Input{Column: src.columns("d")[0]}, Missing: Substitute}
 	for _, column := range src.columns(names...) {
 		l.Match = append(l.Match, Input{Column: column})
 	}

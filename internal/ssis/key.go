@@ -77,6 +77,10 @@ func (r *route) chooseKey(fills []fill) (key []draft.Text) {
 			r.hold(c.where, "It checks %s of %s, but %s is not filled with the value that it checks. A key is compared as it is stored: "+
 				"map that value, and name its column in destination.key.", j.column, c.target.name, r.to.name)
 		case !slices.Contains(key, draft.Text(fills[i].column)):
+			if standsIn(fills[i].mapping) {
+				r.hold(c.where, "It checks %s, which has a stand-in where a Lookup finds no row, so such a row was inserted again once it had a match. "+
+					"Put the source's own columns in destination.key, or set the lookup's missing to skip or reject.", fills[i].column)
+			}
 			key = append(key, draft.Text(fills[i].column))
 		}
 	}
@@ -85,6 +89,11 @@ func (r *route) chooseKey(fills []fill) (key []draft.Text) {
 	}
 	r.note(c.where, "A new key that the source had twice was inserted twice. The job stores equal rows once, and stops if they differ; see duplicates.")
 	return key
+}
+
+// standsIn reports whether a mapping has a value for the rows that a lookup does not find.
+func standsIn(m draft.Mapping) bool {
+	return m.Lookup != nil && (m.Lookup.Missing.Word == "" || slices.ContainsFunc(m.Lookup.Match, func(e draft.Entry) bool { return standsIn(e.From) }))
 }
 
 func (r *route) askForKey(where string) {

@@ -23,7 +23,9 @@ type cellReader struct {
 	scale    int
 	scaled   bool
 	notation table.Notation
-	scratch  *table.Scratch
+	// loose leaves a time with the zone that it is written with, or with none.
+	loose   bool
+	scratch *table.Scratch
 
 	convention spelling.Convention
 	settled    bool
@@ -31,7 +33,7 @@ type cellReader struct {
 
 func (d *folder) newCellReader(ctx context.Context, f *file, name string, as table.Type, scratch *table.Scratch) (*cellReader, error) {
 	kind := as.Kind
-	c := &cellReader{file: f, peers: d.readAs, position: f.position(name), kind: kind, to: typeOf(kind), notation: as.Notation, scratch: scratch}
+	c := &cellReader{file: f, peers: d.readAs, position: f.position(name), kind: kind, to: typeOf(kind), notation: as.Notation, loose: as.Loose, scratch: scratch}
 	c.scale, c.scaled = scaleOf(as)
 	var err error
 	switch first := d.since[foldName(name)]; {

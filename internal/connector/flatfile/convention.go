@@ -76,10 +76,10 @@ func (f *file) settle(ctx context.Context, position int, kind table.Kind, others
 	}
 	switch {
 	case own.Mixed():
-		return 0, false, invalid("%s: column %s: %q in line %d has %s, but %q in line %d has %s; %s, and the others are refused", f.name, f.names[position],
+		return 0, false, invalidCells("%s: column %s: %q in line %d has %s, but %q in line %d has %s; %s, and the others are refused", f.name, f.names[position],
 			own.For[0].Text, own.For[0].Line, q.readings[0], own.For[1].Text, own.For[1].Line, q.readings[1], q.remedy)
 	case isCalendar(kind) && tally.NeedsFormat():
-		return 0, false, invalid("%s: line %d: column %s: %q has a year of two digits; set source.date_format, such as DD/MM/YY or MM/DD/YY",
+		return 0, false, invalidCells("%s: line %d: column %s: %q has a year of two digits; set source.date_format, such as DD/MM/YY or MM/DD/YY",
 			f.name, tally.ShortYear.Line, f.names[position], tally.ShortYear.Text)
 	case own.Open.Line == 0:
 		return 0, found.complete, nil
@@ -92,7 +92,7 @@ func (f *file) settle(ctx context.Context, position int, kind table.Kind, others
 	if isCalendar(kind) && dotted.MatchString(own.Open.Text) {
 		return spelling.DayFirst, true, nil
 	}
-	return 0, false, invalid("%s: line %d: column %s: %q may have %s or %s, and no other value shows which; %s",
+	return 0, false, invalidCells("%s: line %d: column %s: %q may have %s or %s, and no other value shows which; %s",
 		f.name, own.Open.Line, f.names[position], own.Open.Text, q.readings[0], q.readings[1], q.remedy)
 }
 

@@ -79,7 +79,7 @@ func (r reference) kindIn(t *spelling.Tally) (table.Kind, error) {
 }
 
 func (r reference) unclear(seen spelling.Sighting, meaning, cast string) error {
-	return invalid("line %d: column %s: %q may be %s or text, and the job's SQL does not show which; write CAST([%[2]s] AS %[5]s) or CAST([%[2]s] AS TEXT), outside any subquery",
+	return invalidCells("line %d: column %s: %q may be %s or text, and the job's SQL does not show which; write CAST([%[2]s] AS %[5]s) or CAST([%[2]s] AS TEXT), outside any subquery",
 		seen.Line, r.name, seen.Text, meaning, cast)
 }
 

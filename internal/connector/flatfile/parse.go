@@ -85,7 +85,7 @@ func (c *cellReader) number(text []byte, convention spelling.Convention) (table.
 }
 
 func (c *cellReader) convert(v table.Value) (table.Value, bool) {
-	if v.Kind == c.kind {
+	if v.Kind == c.kind || c.loose && isCalendar(v.Kind) && (v.Kind == table.Instant) != (c.kind == table.Instant) {
 		return v, true
 	}
 	v, err := table.Convert(v, &c.to, &c.to, c.scratch)
