@@ -80,7 +80,7 @@ func TestThePageInABrowser(t *testing.T) {
 	)
 	b := newTab(t)
 	s := newSite(t, testdb.SQLite(t), fmt.Sprintf("{%s, %q: {every: 1h, destination: {table: other}}}", sound, name))
-	s.db.Exec(t, "CREATE TRIGGER picky BEFORE INSERT ON other BEGIN SELECT RAISE(ABORT, '"+refusal+"'); END")
+	s.db.Exec(t, "ALTER TABLE other ADD picky INTEGER CONSTRAINT ["+refusal+"] CHECK (picky IS NOT NULL)")
 	v := s.listen()
 	console := chromedp.Console(b.ctx)
 	b.do(chromedp.Navigate(v.url))

@@ -83,7 +83,7 @@ func (db *database) classify(ctx context.Context, err error) error {
 	} else if class == connector.Transient {
 		text = db.Address() + ": " + text
 	}
-	return &connector.Error{Class: class, Err: errors.New(text)}
+	return &connector.Error{Class: class, Err: withoutValues(serverError(err), text)}
 }
 
 // limitingSettings are the defaults that a DBA may set to limit a login, by the
@@ -167,7 +167,7 @@ func asRefusal(err error, columnOf map[string]string) error {
 	if e == nil || hasCode(e, transientCodes...) || hasCode(e, troubleCodes...) || !hasCode(e, "22", "23", "44", "54000", "P0") && e.Routine != "exec_stmt_raise" {
 		return err
 	}
-	refusal := &connector.Error{Class: connector.Refused, Column: e.ColumnName, Err: errors.New(explain(e))}
+	refusal := &connector.Error{Class: connector.Refused, Column: e.ColumnName, Err: withoutValues(e, explain(e))}
 	if e.Code == uniqueViolation {
 		refusal.Class = connector.Duplicate
 	}

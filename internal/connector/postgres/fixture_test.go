@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"deltasync/internal/connector"
+	"deltasync/internal/redact"
 	"deltasync/internal/table"
 	"deltasync/internal/testdb"
 )
@@ -109,7 +110,7 @@ func same[T comparable](t testing.TB, what string, got, want []T) {
 
 func wantError(t testing.TB, err error, class connector.Class, text string) {
 	t.Helper()
-	if err == nil || connector.ClassOf(err) != class || !strings.Contains(err.Error(), text) || strings.Contains(err.Error(), "\n") {
+	if err == nil || connector.ClassOf(err) != class || !strings.Contains(redact.Reveal(err), text) || strings.Contains(redact.Reveal(err), "\n") {
 		t.Errorf("got %v (class %d), want one line of class %d with %q", err, connector.ClassOf(err), class, text)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	lib "modernc.org/sqlite/lib"
 
 	"deltasync/internal/connector"
+	"deltasync/internal/redact"
 )
 
 // failure is an error of SQLite's, with its extended result code.
@@ -42,7 +43,12 @@ func (c *conn) failure(code int32, message string) error {
 	default:
 		message = c.path + ": " + message
 	}
-	return &connector.Error{Class: class, Err: &failure{code, message}}
+	var err error = &failure{code, message}
+	if code == lib.SQLITE_CONSTRAINT_TRIGGER {
+		// RAISE takes an expression, which may hold the row's values.
+		err = redact.Error("a trigger raised an error", err)
+	}
+	return &connector.Error{Class: class, Err: err}
 }
 
 // isSQLError reports whether SQLite blames a statement and not the file.

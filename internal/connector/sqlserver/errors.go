@@ -61,13 +61,13 @@ var (
 // serverError is the server's answer, on one line.
 type serverError struct{ all []mssql.Error }
 
-func (e *serverError) Error() string {
+func (e *serverError) text(message func(mssql.Error) string) string {
 	// These only say that what came before them was an error.
 	echoes := []int32{3621, 8180, 11501, 11529}
 	var parts []string
 	for _, one := range e.all {
 		if len(parts) == 0 || !slices.Contains(echoes, one.Number) {
-			parts = append(parts, fmt.Sprintf("%s (error %d)", strings.TrimSuffix(oneLine(one.Message), "."), one.Number))
+			parts = append(parts, fmt.Sprintf("%s (error %d)", strings.TrimSuffix(oneLine(message(one)), "."), one.Number))
 		}
 	}
 	return strings.Join(slices.Compact(parts), "; ")
@@ -78,7 +78,7 @@ func (e *serverError) has(numbers ...int32) bool {
 }
 
 func (e *serverError) babelfishSays(phrases ...string) bool {
-	text := e.Error()
+	text := e.WithValues()
 	return e.has(babelfishError) && slices.ContainsFunc(phrases, func(p string) bool { return strings.Contains(text, p) })
 }
 

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"deltasync/internal/connector"
+	"deltasync/internal/redact"
 	"deltasync/internal/table"
 	"deltasync/internal/testdb"
 )
@@ -35,7 +36,7 @@ func equal[T comparable](t testing.TB, got, want T) {
 
 func wantError(t testing.TB, err error, class connector.Class, phrase string) {
 	t.Helper()
-	if err == nil || connector.ClassOf(err) != class || !strings.Contains(err.Error(), phrase) || strings.Contains(err.Error(), "\n") {
+	if err == nil || connector.ClassOf(err) != class || !strings.Contains(redact.Reveal(err), phrase) || strings.Contains(redact.Reveal(err), "\n") {
 		t.Errorf("got %v (class %d), want one line of class %d with %q", err, connector.ClassOf(err), class, phrase)
 	}
 }
