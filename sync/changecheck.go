@@ -129,12 +129,16 @@ func (s *session) resolveChanges(ctx context.Context, m *mistakes) error {
 
 var notInName = regexp.MustCompile(`[^a-z0-9]+`)
 
-// reachFeed keeps the stored name, so that a destination that moves leaves no slot behind.
-func (s *session) reachFeed(ctx context.Context, stored state.Changes, columns []table.Column) (err error) {
+// nameFeed keeps the stored name, so that a destination that moves leaves no slot behind.
+func (s *session) nameFeed(stored state.Changes) string {
 	const longestWord, digits = 32, 12
 	word := notInName.ReplaceAllString(strings.ToLower(s.store.Job()), "_")
-	s.feedName = cmp.Or(stored.Feed, "deltasync_"+strings.Trim(word[:min(len(word), longestWord)], "_")+"_"+
+	return cmp.Or(stored.Feed, "deltasync_"+strings.Trim(word[:min(len(word), longestWord)], "_")+"_"+
 		digest(s.destinationDB.Address(), s.destination.Shape().Name, s.store.Job())[:digits])
+}
+
+func (s *session) reachFeed(ctx context.Context, stored state.Changes, columns []table.Column) (err error) {
+	s.feedName = s.nameFeed(stored)
 	source, ok := s.source.(connector.FeedSource)
 	if !ok {
 		return &connector.Error{Class: connector.Invalid, Err: errNoFeeds}
@@ -142,7 +146,11 @@ func (s *session) reachFeed(ctx context.Context, stored state.Changes, columns [
 	if set := s.references.set; set != nil && s.job.Changes.Feed.carriesRows() {
 		source = set.Feeds(source)
 	}
-	s.feed, err = source.Feed(ctx, connector.FeedRequest{Kind: string(s.job.Changes.Feed), Name: s.feedName, Columns: columns})
+	request := connector.FeedRequest{Kind: string(s.job.Changes.Feed), Name: s.feedName, Columns: columns, Waiting: s.feedWaiting}
+	if s.feedWaiting != nil {
+		request.Purpose = connector.Follow
+	}
+	s.feed, err = source.Feed(ctx, request)
 	return err
 }
 

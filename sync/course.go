@@ -1,14 +1,12 @@
 package sync
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"time"
 
 	"deltasync/internal/schedule"
 	"deltasync/internal/state"
-	"deltasync/lookup"
 )
 
 // course is which rows a pass looks at.
@@ -30,6 +28,9 @@ func (p *pass) chooseCourse(ctx context.Context, unfinished *state.Run) (*state.
 	p.kind = state.Sweep
 	if p.job.hasChanges() {
 		void, err := p.readChanges(ctx)
+		if err == nil {
+			err = p.callWitness(ctx)
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -39,7 +40,9 @@ func (p *pass) chooseCourse(ctx context.Context, unfinished *state.Run) (*state.
 		sweeps := p.changes.SweptAt.IsZero() || p.options.Sweep || p.job.Sweep.due(p.changes.SweptAt, time.Now()) ||
 			unfinished != nil && unfinished.Pass == state.Sweep
 		if p.feed != nil {
-			err = p.aimFeed(ctx, sweeps)
+			if void, err = p.aimFeed(ctx, sweeps); void {
+				unfinished = nil
+			}
 		} else {
 			err = p.aimCursor(ctx, sweeps)
 		}
@@ -71,6 +74,13 @@ func (p *pass) readChanges(ctx context.Context) (void bool, err error) {
 		return true, nil
 	case stored.Origin != now.Origin:
 		p.log.InfoContext(ctx, "sweeping", "why", "the source or the changes setting changed")
+		if stored.Feed != "" && p.feed != nil {
+			p.log.WarnContext(ctx, "if the job had a logical feed from another database, drop its slot and publication there, or that source keeps WAL for ever", "name", stored.Feed)
+		}
+		return true, nil
+	case stored.Fingerprint == "":
+		// The pass that owed this sweep has said why.
+		now.Position = stored.Position
 		return true, nil
 	case stored.TableID != now.TableID:
 		why = "the destination table was created again"
@@ -98,36 +108,6 @@ func (p *pass) warnOfLeftFeed(ctx context.Context) {
 	}
 }
 
-// anyKey returns a key that the destination has, or nil if it is empty.
-func (s *session) anyKey(ctx context.Context) (key []byte, err error) {
-	err = s.retry(ctx, func() error {
-		row, err := s.destination.First(ctx, s.pairs.key, s.pairs.scope)
-		if row != nil {
-			key = s.pairs.key.Append(nil, row)
-		}
-		return blame("destination", err)
-	})
-	return key, err
-}
-
-// stillHas looks for a witness, which is most often still the first row.
-func (s *session) stillHas(ctx context.Context, witness []byte) (bool, error) {
-	if len(witness) == 0 {
-		return true, nil
-	}
-	first, err := s.anyKey(ctx)
-	if first == nil || bytes.Equal(first, witness) || err != nil {
-		return first != nil, err
-	}
-	if !s.pairs.key.Valid(witness) {
-		return false, state.ErrDamagedPosition
-	}
-	var keys lookup.Keys
-	keys.Add(witness)
-	found, err := s.probe(ctx, &keys)
-	return err == nil && found[0], err
-}
-
 // arrive returns the job's changes as a finished pass leaves them.
 func (p *pass) arrive(ctx context.Context) (changes state.Changes, err error) {
 	changes = *p.changes
@@ -139,9 +119,7 @@ func (p *pass) arrive(ctx context.Context) (changes state.Changes, err error) {
 	if p.kind == state.Sweep {
 		changes.SweptAt = p.plan.AsOf
 	}
-	if p.kind == state.Sweep || len(changes.Witness) == 0 {
-		changes.Witness, err = p.anyKey(ctx)
-	}
+	changes.Witness, err = p.renewWitness(ctx)
 	return changes, err
 }
 

@@ -115,6 +115,9 @@ func (d *delivery) attempt(ctx context.Context, claim *lookup.Claim) (done bool,
 	if err := d.checkRejected(chosen.rejected); err != nil {
 		return false, err
 	}
+	if err := d.spareWitness(chosen.picks); err != nil {
+		return false, err
+	}
 	d.batch.sort(chosen.picks)
 	c.inserted, c.rejected = int64(len(chosen.picks)), int64(len(chosen.rejected))
 
@@ -126,6 +129,7 @@ func (d *delivery) attempt(ctx context.Context, claim *lookup.Claim) (done bool,
 		return false, err
 	}
 	chosen.learn()
+	d.noteWitness(chosen.picks)
 	d.batch.rejected = c.rejected > 0
 	d.observeCommit(ctx, d.to, c)
 	d.tellCommit(ctx, c)

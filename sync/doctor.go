@@ -64,6 +64,7 @@ func (d *doctor) examine(ctx context.Context) error {
 	d.checkTypes()
 	d.checkSource()
 	d.checkChanges()
+	d.checkOtherSlots(ctx)
 	d.checkDestination()
 	if err := d.checkReferences(ctx); err != nil || !allowed {
 		return err

@@ -32,25 +32,47 @@ type follower struct {
 	milestones milestones
 }
 
-// aimFeed starts a feed that has no position. That precedes the sweep's first
-// read, so no change falls between them.
-func (p *pass) aimFeed(ctx context.Context, sweeps bool) error {
+// aimFeed reports whether rows may have changed outside the feed, so that no
+// earlier plan covers them.
+func (p *pass) aimFeed(ctx context.Context, sweeps bool) (bypassed bool, err error) {
 	if sweeps && p.follow > 0 {
-		return ErrSweepDue
-	}
-	if !sweeps {
-		p.kind, p.few = state.Feed, true
+		return false, ErrSweepDue
 	}
 	f := &follower{pass: p, storedAt: time.Now(), crowded: make(map[string]bool)}
 	p.follower = f
-	if stored := p.changes.Data; len(stored) == len(f.at) {
+	p.warnOfOtherSlots(ctx)
+	if err := f.takePosition(ctx); err != nil {
+		return false, err
+	}
+	expected := p.changes.FeedBasis == "" && p.changes.SweptAt.IsZero()
+	switch why, err := f.review(ctx); {
+	case err != nil:
+		return false, err
+	case why == "":
+		if !sweeps {
+			p.kind, p.few = state.Feed, true
+		}
+		return false, nil
+	case p.follow > 0:
+		return true, ErrSweepDue
+	case !expected:
+		p.log.InfoContext(ctx, "sweeping", "why", why)
+	}
+	p.changes.SweptAt = time.Time{}
+	return true, nil
+}
+
+// takePosition starts a feed that has none. That precedes the sweep's first read,
+// so no change falls between them.
+func (f *follower) takePosition(ctx context.Context) error {
+	if stored := f.changes.Data; len(stored) == len(f.at) {
 		f.at = connector.Position(stored)
 		return nil
 	} else if len(stored) > 0 {
 		return state.ErrDamagedPosition
 	}
-	return p.retry(ctx, func() error {
-		at, err := p.feed.Start(ctx)
+	return f.retry(ctx, func() error {
+		at, err := f.feed.Start(ctx)
 		if err == nil {
 			f.reach(at)
 		}
@@ -86,7 +108,7 @@ func (f *follower) run(ctx context.Context) error {
 		return nil
 	case f.follow > 0:
 		defer f.setMilestones(ctx)()
-		return f.pump(ctx, func(connector.Position) bool { return f.timeIsUp() || time.Since(f.started) >= f.follow })
+		return f.followAndReview(ctx)
 	}
 	return f.catchUp(ctx, true)
 }
@@ -205,15 +227,24 @@ func (f *follower) writeRows(ctx context.Context, p *parcel, to destiny) error {
 }
 
 func brokeOff(err error) bool {
-	return errors.Is(err, connector.ErrGap) || errors.Is(err, connector.ErrReshaped)
+	return errors.Is(err, connector.ErrGap) || errors.Is(err, connector.ErrReshaped) ||
+		errors.Is(err, connector.ErrBypassed) || errors.Is(err, errEmptied)
 }
 
-// mendFeed prepares the pass that goes on after a feed broke off.
+// mendFeed prepares the pass that goes on after one broke off.
 func (p *pass) mendFeed(ctx context.Context, why error) error {
-	if errors.Is(why, connector.ErrGap) {
+	switch {
+	case errors.Is(why, errEmptied):
+		return p.oweSweep(ctx, why)
+	case errors.Is(why, connector.ErrGap):
 		return p.loseFeed(ctx, why)
+	case errors.Is(why, connector.ErrBypassed):
+		if err := p.oweSweep(ctx, why); err != nil {
+			return err
+		}
+	default:
+		p.log.InfoContext(ctx, "the source's table changed, so its columns are paired again")
 	}
-	p.log.InfoContext(ctx, "the source's columns changed, so they are paired again")
 	err := p.resolve(ctx, true)
 	if p.whole = p.source; err == nil && len(p.pairs.lacking) > 0 {
 		err = p.changeSchema(ctx)

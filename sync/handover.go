@@ -34,6 +34,10 @@ func (f *follower) watch(ctx context.Context) error {
 	}
 	if f.kind == state.Sweep && f.met == nil {
 		f.met = make(map[string]bool)
+		if f.latest != nil {
+			// A key that the feed gives now may since have left in a way that it does not carry.
+			defer f.latest.Unsee()
+		}
 	}
 	return f.retry(ctx, func() error {
 		if err := f.catchUp(ctx, true); err != nil || !f.handsOver() {

@@ -29,6 +29,8 @@ type pass struct {
 	whole    connector.Source
 	follower *follower
 	files    *fileList
+	// witness is a row that the destination must still have, once it has had any.
+	witness atomic.Pointer[state.Witness]
 	// steps counts the run's writes outside its ranges.
 	steps int64
 	// refusedNow holds the source keys that this pass stored to be tried again.

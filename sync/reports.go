@@ -16,11 +16,16 @@ type History struct {
 	SweptAt  time.Time `json:"swept_at,omitzero"`
 	// Slot is set for a logical feed.
 	Slot *Slot `json:"slot,omitempty"`
+	// OtherSlots feed the same table from the same source under another job's name,
+	// as after a job is renamed.
+	OtherSlots []Slot `json:"other_slots,omitempty"`
 }
 
 // Slot is what a logical feed costs its source.
 type Slot struct {
 	Name string `json:"name"`
+	// Job is set for another job's slot.
+	Job string `json:"job,omitempty"`
 	// WALBytes is how much log the source keeps for the slot.
 	WALBytes int64 `json:"wal_bytes"`
 	// Retire is the SQL that frees it for good; empty when there is no slot.

@@ -44,6 +44,8 @@ type session struct {
 	cursor   *table.Column
 	feed     connector.Feed
 	feedName string
+	// feedWaiting is set by a run that will follow the feed.
+	feedWaiting func(holder string) error
 	// keyMark is what the last look at a source that numbers its keys showed.
 	keyMark *keyMark
 

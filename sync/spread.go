@@ -60,9 +60,9 @@ func (p *pass) spreadRanges(ctx context.Context) error {
 }
 
 func (p *pass) shareOut(ctx context.Context, pending []checkpoint.Range) (Share, error) {
-	some, err := p.anyKey(ctx)
+	some, err := p.anyRow(ctx)
 	all := Share{
-		Job: p.job.Name, RunID: p.plan.RunID, Epoch: p.store.Epoch(), Empty: some == nil,
+		Job: p.job.Name, RunID: p.plan.RunID, Epoch: p.store.Epoch(), Empty: some.Key == nil,
 		First: pending[0].Number, Last: pending[len(pending)-1].Number, Step: 1,
 	}
 	part := p.chunkInKey()

@@ -1,7 +1,6 @@
 package sync
 
 import (
-	"cmp"
 	"context"
 
 	"deltasync/internal/state"
@@ -22,28 +21,26 @@ func Status(ctx context.Context, job Job) (History, error) {
 		stored, err = s.store.Changes(ctx)
 		history.Position, history.SweptAt = stored.Text, stored.SweptAt
 		if err == nil && s.job.Changes.Feed == LogicalFeed {
-			history.Slot = s.slot(ctx, stored)
+			err = history.readSlots(ctx, s, s.nameFeed(stored))
 		}
 	}
 	return history, s.named(err)
 }
 
-func (s *session) slot(ctx context.Context, stored state.Changes) *Slot {
+// readSlots puts a source that cannot be asked in the Slot's Error.
+func (h *History) readSlots(ctx context.Context, s *session, name string) error {
 	err := s.connectSource(ctx)
 	if err == nil {
 		s.source, _, err = s.describeSource(ctx)
 	}
-	if err == nil {
-		err = s.reachFeed(ctx, stored, nil)
-	}
-	slot := &Slot{Name: cmp.Or(stored.Feed, s.feedName)}
-	if err == nil {
-		slot.WALBytes, slot.Retire, err = s.feed.Held(ctx)
-	}
 	if err != nil {
-		slot.Error = err.Error()
+		h.Slot = &Slot{Name: name, Error: err.Error()}
+		return nil //nolint:nilerr // the runs are still worth showing
 	}
-	return slot
+	slot := s.slot(ctx, name)
+	h.Slot = &slot
+	h.OtherSlots, err = s.otherSlots(ctx)
+	return err
 }
 
 func (h *History) read(ctx context.Context, s *session) error {

@@ -73,6 +73,10 @@ func changesRows(h sync.History) (rows [][]string) {
 		rows = append(rows, []string{"slot", slot.Name + " holds " + humanize.IBytes(uint64(max(slot.WALBytes, 0))) + " of WAL on the source"},
 			[]string{"to retire it", strings.ReplaceAll(slot.Retire, "\n", " ")})
 	}
+	for _, slot := range h.OtherSlots {
+		rows = append(rows, []string{"other slot", slot.Name + " of the job " + slot.Job + " holds " + humanize.IBytes(uint64(max(slot.WALBytes, 0))) + " of WAL on the source"},
+			[]string{"if that job is gone", slot.Retire})
+	}
 	return rows
 }
 

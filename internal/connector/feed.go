@@ -10,9 +10,9 @@ import (
 
 // FeedSource is a Source whose database can have change feeds.
 type FeedSource interface {
-	// Feed checks that a feed of the source's table can be read, and changes
-	// nothing. Its Invalid error gives each statement that a DBA must run, or
-	// names the column or the kind of feed that cannot be had.
+	// Feed checks that a feed of the source's table can be read. Its Invalid error
+	// gives each statement that a DBA must run, or names the column or the kind of
+	// feed that cannot be had.
 	Feed(ctx context.Context, request FeedRequest) (Feed, error)
 }
 
@@ -32,7 +32,24 @@ type FeedRequest struct {
 	// Columns are the values of a Change: columns of the table, which may repeat.
 	// For ChangeTracking they are just the key.
 	Columns []table.Column
+	Purpose Purpose
+	// Waiting, if set, is called every few seconds while Start or Review waits for
+	// a transaction. An error ends the wait, and is returned.
+	Waiting func(holder string) error
 }
+
+// Purpose is what a feed is asked for.
+type Purpose uint8
+
+// The purposes.
+const (
+	// Check changes nothing on the source.
+	Check Purpose = iota
+	// Follow lets the source repair what an earlier Start has made.
+	Follow
+	// Inspect checks nothing, and gives a Feed that is good only for Name and Held.
+	Inspect
+)
 
 // Position is a place in a feed. Later places compare higher, byte by byte.
 // Positions are stored, so a feed may never change how it writes them.
@@ -52,11 +69,25 @@ type Feed interface {
 	End(ctx context.Context) (Position, error)
 	// Open gives the changes after a position, and none at or before it.
 	Open(ctx context.Context, after Position) (Stream, error)
+	// Review looks for changes of the table that the feed does not carry. It takes
+	// the feed's position and the Basis of the last Review, which may be empty. It is
+	// not called during a call of a Stream.
+	Review(ctx context.Context, at Position, basis string) (Review, error)
 	// Show writes a position as the database's own tools do.
 	Show(Position) string
 	// Held returns the bytes of log that the source keeps for this feed's sake, and
 	// the statements that free them for good. Both are empty if it keeps none.
 	Held(ctx context.Context) (bytes int64, retire string, err error)
+	// Name is what the source calls the feed, if it keeps anything under a name.
+	Name() string
+}
+
+// Review is what a Feed knows about changes that it does not carry.
+type Review struct {
+	// Bypassed says why there may be some. A sweep that starts now finds them.
+	Bypassed string
+	// Basis is to be stored for the next Review, together with any sweep that is owed.
+	Basis string
 }
 
 // Stream is an open Feed. Between calls it holds up no writer, and stays alive
@@ -105,6 +136,10 @@ type Change struct {
 // ErrGap says that a feed cannot give all the changes after a position, as when
 // the source has discarded them. Open or Next wraps it with the reason.
 var ErrGap = errors.New("the feed has a gap")
+
+// ErrBypassed says that rows may have changed outside a feed, so a sweep is owed.
+// The feed's position stays good. Open or Next wraps it with the reason.
+var ErrBypassed = errors.New("rows may have changed outside the feed")
 
 // ErrReshaped says that the table's columns are no longer those that its Source
 // described. Next returns it before the first change that shows this, and never

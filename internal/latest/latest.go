@@ -208,6 +208,15 @@ func (c *Cache) Met(key []byte) bool {
 	return !c.blind && foldable && e != nil && e[0]&(seen|deleted|shared) == seen && bytes.Equal(e.key(), key)
 }
 
+// Unsee makes every key unseen again.
+func (c *Cache) Unsee() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for e := range c.entries {
+		e[0] &^= seen
+	}
+}
+
 // Distrust makes every key Unknown, as when another writer has added rows.
 func (c *Cache) Distrust() {
 	c.mu.Lock()

@@ -16,14 +16,22 @@ type Changes struct {
 	// decides which rows and values were copied up to it.
 	Origin, Fingerprint string
 	TableID             string
-	// Witness is one key that the destination had; empty if it had none.
-	Witness []byte
+	Witness             Witness
 	// Feed is the name of the job's feed at the source, and Home the address of the
 	// destination that it serves.
 	Feed, Home string
+	// FeedBasis is what the feed needs to notice changes that it does not carry.
+	FeedBasis string
 	Position
 	// SweptAt is the as_of of the last finished sweep; zero while one is owed.
 	SweptAt time.Time
+}
+
+// Witness is one row that the destination had. Its Key is empty if it had none.
+type Witness struct {
+	Key []byte
+	// Version is 0 where any row with the key will do.
+	Version int64
 }
 
 // Position is a place in a cursor or a feed, as stored and as shown.
@@ -38,7 +46,13 @@ func (s *Store) Changes(ctx context.Context) (c Changes, err error) {
 		if exists, err := s.exists(ctx, tx); !exists || err != nil {
 			return err
 		}
-		rows, err := tx.Query(ctx, s.sql(`SELECT origin, fingerprint, table_id, feed_name, position_text, position_data, witness, swept_at, feed_home
+		added := "feed_basis, witness_version"
+		if has, err := s.hasFormat(ctx, tx, 2); err != nil {
+			return err
+		} else if !has {
+			added = "NULL, NULL"
+		}
+		rows, err := tx.Query(ctx, s.sql(`SELECT origin, fingerprint, table_id, feed_name, position_text, position_data, witness, swept_at, feed_home, `+added+`
 			FROM {changes} WHERE table_key = ? AND job = ?`), s.key, s.job)
 		if err != nil || len(rows) == 0 {
 			return err
@@ -47,7 +61,8 @@ func (s *Store) Changes(ctx context.Context) (c Changes, err error) {
 		c = Changes{Origin: field(0), Fingerprint: field(1), TableID: field(2), Feed: field(3), Home: field(8), Position: Position{Text: field(4)}}
 		var dataErr, witnessErr, timeErr error
 		c.Data, dataErr = hex.DecodeString(field(5))
-		c.Witness, witnessErr = hex.DecodeString(field(6))
+		c.FeedBasis, c.Witness.Version = field(9), rows[0][10].Int
+		c.Witness.Key, witnessErr = hex.DecodeString(field(6))
 		c.SweptAt, timeErr = time.Parse(time.RFC3339Nano, field(7))
 		if errors.Join(dataErr, witnessErr, timeErr) != nil {
 			return ErrDamagedPosition
@@ -55,6 +70,25 @@ func (s *Store) Changes(ctx context.Context) (c Changes, err error) {
 		return nil
 	})
 	return c, err
+}
+
+// JobFeed is a job's name, and that of its feed.
+type JobFeed struct{ Job, Feed string }
+
+// OtherFeeds returns the feeds of the table's other jobs that have this Origin.
+func (s *Store) OtherFeeds(ctx context.Context, origin string) (feeds []JobFeed, err error) {
+	err = s.transact(ctx, false, func(tx connector.Tx) error {
+		if exists, err := s.exists(ctx, tx); !exists || err != nil {
+			return err
+		}
+		rows, err := tx.Query(ctx, s.sql(`SELECT job, feed_name FROM {changes} WHERE table_key = ? AND job <> ? AND origin = ? ORDER BY job`),
+			s.key, s.job, text(origin))
+		for _, row := range rows {
+			feeds = append(feeds, JobFeed{string(row[0].Bytes), string(row[1].Bytes)})
+		}
+		return err
+	})
+	return feeds, err
 }
 
 // ErrDamagedPosition says that the stored place of a cursor or feed cannot be read.
@@ -72,9 +106,9 @@ func (s *Store) saveChanges(ctx context.Context, tx connector.Tx, c *Changes) er
 		return err
 	}
 	_, err = tx.Exec(ctx, s.sql(`INSERT INTO {changes} (table_key, job, origin, fingerprint, table_id, feed_name,
-		position_text, position_data, witness, swept_at, feed_home) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`),
+		position_text, position_data, witness, swept_at, feed_home, feed_basis, witness_version) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`),
 		s.key, s.job, text(c.Origin), text(c.Fingerprint), text(c.TableID), text(c.Feed),
-		text(c.Text), hexText(c.Data), hexText(c.Witness), timeText(c.SweptAt), text(c.Home))
+		text(c.Text), hexText(c.Data), hexText(c.Witness.Key), timeText(c.SweptAt), text(c.Home), text(c.FeedBasis), integer(c.Witness.Version))
 	return err
 }
 

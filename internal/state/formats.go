@@ -10,6 +10,8 @@ package state
 var formats = [...][]string{format1, format2}
 
 var format2 = []string{
+	`ALTER TABLE {changes} ADD feed_basis {long}`,
+	`ALTER TABLE {changes} ADD witness_version {integer}`,
 	`CREATE TABLE {jobs} (table_key {short} NOT NULL, job {short} NOT NULL, claim {long} NOT NULL, PRIMARY KEY (table_key, job))`,
 }
 

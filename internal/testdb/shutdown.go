@@ -2,10 +2,15 @@ package testdb
 
 // RestartCleanly is Restart after a shutdown such as a DBA makes. It fails if a
 // client holds that up.
-func (s *Server) RestartCleanly() error {
+func (s *Server) RestartCleanly() error { return s.whileDown(func() error { return nil }) }
+
+func (s *Server) whileDown(work func() error) error {
 	if err := s.run("pg_ctl", "stop", "--mode=fast", "--timeout=60"); err != nil {
 		return err
 	}
 	<-s.exited
+	if err := work(); err != nil {
+		return err
+	}
 	return s.start()
 }

@@ -19,37 +19,66 @@ type feed struct {
 	source  *source
 	name    string
 	columns []table.Column
+	waiting func(holder string) error
 	// attributes are the columns that the source described, as pgoutput lists
 	// them. There are none if the table had already changed when it was checked.
 	attributes []attribute
+	// basis is that of the last Review, or until then of the check.
+	basis basis
 }
 
 var feedName = regexp.MustCompile(`^[a-z0-9_]{1,63}$`)
 
 func (s *source) Feed(ctx context.Context, request connector.FeedRequest) (connector.Feed, error) {
-	if err := s.refuseFeed(request); err != nil {
-		return nil, err
+	if request.Kind != connector.Logical {
+		return nil, invalid("PostgreSQL has no feed %s; use feed: logical", request.Kind)
 	}
-	f := &feed{source: s, name: request.Name, columns: request.Columns}
-	err := s.db.use(ctx, func(c *pgx.Conn) (err error) {
-		if _, err = f.checkSetup(ctx, c); err == nil {
-			f.attributes, err = s.describedAttributes(ctx, c)
+	if !feedName.MatchString(request.Name) {
+		return nil, invalid("%q cannot name a replication slot; use up to 63 lower-case letters, digits and underscores", request.Name)
+	}
+	f := &feed{source: s, name: request.Name, columns: request.Columns, waiting: request.Waiting}
+	if err := s.db.use(ctx, func(c *pgx.Conn) error {
+		if err := f.chooseName(ctx, c); err != nil || request.Purpose == connector.Inspect {
+			return err
 		}
-		return err
-	})
-	if err != nil {
+		return f.prepare(ctx, c, request)
+	}); err != nil {
 		return nil, err
 	}
 	return f, nil
 }
 
+// prepare checks the setup. For a run it also repairs the publication, if there is one yet.
+func (f *feed) prepare(ctx context.Context, c *pgx.Conn, request connector.FeedRequest) error {
+	if pooled(c.PgConn()) {
+		return invalid("feed: logical needs a replication connection to the server itself, and %s is a pooler, such as PgBouncer; put the server's own address in source.url",
+			f.source.db.Address())
+	}
+	runs := request.Purpose == connector.Follow
+	if runs {
+		if _, err := f.unblock(ctx, c); err != nil {
+			return err
+		}
+	}
+	if err := f.source.refuseFeed(request); err != nil {
+		return err
+	}
+	s, err := f.checkSetup(ctx, c)
+	if err == nil && runs && s.publication.exists {
+		err = f.repair(ctx, c, s)
+	}
+	if err == nil {
+		f.attributes, err = f.source.describedAttributes(ctx, c)
+	}
+	if err == nil {
+		f.basis, err = f.describeBasis(ctx, c)
+	}
+	return err
+}
+
 // refuseFeed turns away what no statement of a DBA would make possible.
 func (s *source) refuseFeed(request connector.FeedRequest) error {
 	switch {
-	case request.Kind != connector.Logical:
-		return invalid("PostgreSQL has no feed %s; use feed: logical", request.Kind)
-	case !feedName.MatchString(request.Name):
-		return invalid("%q cannot name a replication slot; use up to 63 lower-case letters, digits and underscores", request.Name)
 	case s.oid == 0:
 		return invalid("feed: logical cannot follow source.query; name a table, or use changes.cursor")
 	case len(s.filters) > 0:
@@ -157,10 +186,12 @@ func poll(ctx context.Context, done func() (bool, error)) error {
 	}
 }
 
+func (f *feed) Name() string { return f.name }
+
 func (f *feed) Held(ctx context.Context) (bytes int64, retire string, err error) {
 	err = f.source.db.use(ctx, func(c *pgx.Conn) error {
 		s, err := f.describeSlot(ctx, c)
-		if s.exists && !s.foreign {
+		if s.exists {
 			bytes, retire = s.held, f.dropSlot()+"; DROP PUBLICATION IF EXISTS "+quote(f.name)
 		}
 		return err

@@ -2,8 +2,8 @@ package postgres
 
 import (
 	"context"
-	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
@@ -31,12 +31,17 @@ func (f *faults) addSetting(reason, name string, value string) {
 type setup struct {
 	slot        slot
 	publication publication
+	// repairs are the statements that make the publication what it must be.
+	repairs []string
 }
 
 // checkSetup fails unless Start can make all that is missing.
 func (f *feed) checkSetup(ctx context.Context, c *pgx.Conn) (s setup, err error) {
 	var found faults
 	if err = f.checkTable(ctx, c, &found); err != nil {
+		return s, err
+	}
+	if err = f.refuseSynchronous(ctx, c); err != nil {
 		return s, err
 	}
 	if s.slot, err = f.describeSlot(ctx, c); err != nil {
@@ -48,7 +53,7 @@ func (f *feed) checkSetup(ctx context.Context, c *pgx.Conn) (s setup, err error)
 	if s.publication, err = f.describePublication(ctx, c); err != nil {
 		return s, err
 	}
-	f.checkPublication(s.publication, &found)
+	s.repairs = f.checkPublication(s.publication, &found)
 	if len(found.reasons) == 0 {
 		return s, nil
 	}
@@ -63,14 +68,16 @@ func (f *feed) checkSetup(ctx context.Context, c *pgx.Conn) (s setup, err error)
 func (f *feed) checkTable(ctx context.Context, c *pgx.Conn, found *faults) error {
 	var (
 		exists, plain, inherited, standby bool
+		virtual                           *string
 		unlogged, partial                 []string
 	)
 	err := c.QueryRow(ctx, treeOf+`SELECT count(*) > 0, coalesce(bool_and(relkind IN ('r', 'p')), true),
 			coalesce(bool_or(c.oid <> $1 AND NOT relispartition), false), pg_is_in_recovery(),
+			(SELECT min(attname) FROM pg_attribute WHERE attrelid = $1 AND attgenerated = 'v' AND NOT attisdropped),
 			array_agg(format('ALTER TABLE %I.%I SET LOGGED', nspname, relname) ORDER BY c.oid) FILTER (WHERE relpersistence <> 'p' AND relkind = 'r'),
 			array_agg(format('ALTER TABLE %I.%I REPLICA IDENTITY FULL', nspname, relname) ORDER BY c.oid) FILTER (WHERE relreplident <> 'f')
 		FROM tree JOIN pg_class c USING (oid) JOIN pg_namespace n ON n.oid = relnamespace`,
-		f.source.oid).Scan(&exists, &plain, &inherited, &standby, &unlogged, &partial)
+		f.source.oid).Scan(&exists, &plain, &inherited, &standby, &virtual, &unlogged, &partial)
 	switch {
 	case err != nil:
 		return err
@@ -82,6 +89,9 @@ func (f *feed) checkTable(ctx context.Context, c *pgx.Conn, found *faults) error
 		return invalid("feed: logical cannot follow %s, which other tables inherit from; give each child a job, or use changes.cursor", f.source.from)
 	case standby:
 		return invalid("feed: logical cannot read from %s, which is a standby; put the primary in source.url", f.source.db.Address())
+	case virtual != nil:
+		return invalid("feed: logical would make PostgreSQL refuse all updates and deletes of %s, since it cannot publish the virtual generated column %s; "+
+			"make the column STORED, or use changes.cursor", f.source.from, quote(*virtual))
 	}
 	if len(unlogged) > 0 {
 		found.add("the table is unlogged", unlogged...)
@@ -124,71 +134,24 @@ func (f *feed) checkServer(ctx context.Context, c *pgx.Conn, s slot, found *faul
 		}
 		found.add("the login may not replicate", grant)
 	}
-	if s.foreign {
-		found.add("the slot "+f.name+" belongs to another database or plug-in", f.dropSlot())
-	}
 	return nil
 }
 
-// publication is what the catalog says about a feed's publication and its table.
-type publication struct {
-	exists, allTables bool
-	// lists says that it sends the table's changes under the table's own name.
-	lists bool
-	// narrowed marks a row filter or a column list.
-	narrowed, allOperations, splitsPartitions bool
-	// mayAdd says that this login can create it, or add the table to it.
-	mayAdd     bool
-	membership membership
-}
+// standbyName matches a name in synchronous_standby_names, with or without quotes.
+var standbyName = regexp.MustCompile(`"((?:[^"]|"")*)"|([^\s,()"]+)`)
 
-// PostgreSQL 14 has no row filters and column lists, hence to_jsonb.
-const publicationQuery = `SELECT p.oid IS NOT NULL, coalesce(puballtables, false),
-		p.oid IS NOT NULL AND EXISTS (SELECT FROM pg_publication_tables t WHERE t.pubname = p.pubname AND schemaname = nspname AND tablename = relname),
-		coalesce(to_jsonb(r) ->> 'prqual', to_jsonb(r) ->> 'prattrs') IS NOT NULL,
-		coalesce(pubinsert AND pubupdate AND pubdelete AND pubtruncate, true), coalesce(relkind = 'p' AND NOT pubviaroot, false),
-		pg_has_role(relowner, 'USAGE') AND coalesce(pg_has_role(pubowner, 'USAGE'), has_database_privilege(current_database(), 'CREATE')),
-		coalesce(r.oid, p.oid, 0)
-	FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
-	LEFT JOIN pg_publication p ON pubname = $2
-	LEFT JOIN pg_publication_rel r ON prpubid = p.oid AND prrelid = c.oid
-	WHERE c.oid = $1 AND c.oid = to_regclass($3)`
-
-func (f *feed) describePublication(ctx context.Context, c *pgx.Conn) (publication, error) {
-	p := publication{membership: membership{table: f.source.oid}}
-	err := c.QueryRow(ctx, publicationQuery, f.source.oid, f.name, f.source.from).Scan(&p.exists, &p.allTables, &p.lists,
-		&p.narrowed, &p.allOperations, &p.splitsPartitions, &p.mayAdd, &p.membership.entry)
-	if errors.Is(err, pgx.ErrNoRows) {
-		return p, f.reshaped() // the name now means another table, or none
+// refuseSynchronous keeps the feed from counting as a synchronous standby. Every
+// commit on the server would wait for it, and would have no replica.
+func (f *feed) refuseSynchronous(ctx context.Context, c *pgx.Conn) error {
+	var standbys, own string
+	if err := c.QueryRow(ctx, "SELECT current_setting('synchronous_standby_names'), current_setting('application_name')").Scan(&standbys, &own); err != nil {
+		return err
 	}
-	return p, err
-}
-
-// whole reports whether every change of the table is published.
-func (p publication) whole() bool { return p.lists && p.allOperations && !p.narrowed }
-
-// publish returns the statement that brings the table into its publication.
-func (f *feed) publish(p publication) string {
-	if p.exists {
-		return fmt.Sprintf("ALTER PUBLICATION %s ADD TABLE %s", quote(f.name), f.source.from)
+	for _, match := range standbyName.FindAllStringSubmatch(standbys, -1) {
+		if name := strings.ReplaceAll(match[1], `""`, `"`) + match[2]; name == "*" || strings.EqualFold(name, own) {
+			return invalid("feed: logical would count as a synchronous standby of %s and hold up every commit, since synchronous_standby_names is '%s'; "+
+				"have a DBA list the real standbys by name there, or use changes.cursor", f.source.db.Address(), oneLine(standbys))
+		}
 	}
-	return fmt.Sprintf("CREATE PUBLICATION %s FOR TABLE %s WITH (publish_via_partition_root = true)", quote(f.name), f.source.from)
-}
-
-func (f *feed) checkPublication(p publication, found *faults) {
-	alter := "ALTER PUBLICATION " + quote(f.name)
-	anew := []string{"DROP PUBLICATION " + quote(f.name), f.publish(publication{})}
-	if !p.allOperations {
-		found.add("the publication leaves out some operations", alter+" SET (publish = 'insert, update, delete, truncate')")
-	}
-	switch {
-	case p.splitsPartitions:
-		found.add("the publication sends each partition under its own name", anew...)
-	case p.narrowed:
-		found.add("the publication has a row filter or a column list", alter+" SET TABLE "+f.source.from)
-	case p.allTables && !p.lists:
-		found.add("the publication sends the table under its parent's name", anew...)
-	case !p.lists && !p.mayAdd:
-		found.add("the login may not publish the table", f.publish(p))
-	}
+	return nil
 }

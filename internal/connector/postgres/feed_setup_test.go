@@ -24,18 +24,26 @@ func (f *fixture) runAsDBA(err error, reasons ...string) {
 }
 
 func TestFeedNamesTheStatementsThatSetItUp(t *testing.T) {
-	for _, c := range []struct{ publication, reason string }{
-		{"", "may not publish"},
-		{"CREATE PUBLICATION FEED WITH (publish_via_partition_root)", "may not publish"},
-		{"CREATE PUBLICATION FEED FOR TABLE a WITH (publish = 'insert', publish_via_partition_root)", "leaves out some operations"},
-		{"CREATE PUBLICATION FEED FOR TABLE a WHERE (id > 5) WITH (publish_via_partition_root)", "row filter"},
-		{"CREATE PUBLICATION FEED FOR TABLE a (id) WITH (publish_via_partition_root)", "column list"},
-		{"CREATE PUBLICATION FEED FOR ALL TABLES", "each partition"},
-		{"CREATE PUBLICATION FEED", "each partition"},
+	for _, c := range []struct{ key, publication, reason string }{
+		{"", "", "may not publish"},
+		{"", "CREATE PUBLICATION FEED", "may not publish the table's partitions"},
+		{"", "CREATE PUBLICATION FEED FOR TABLE a WITH (publish_via_partition_root)", "would block updates"},
+		{"PRIMARY KEY", "", "may not publish"},
+		{"PRIMARY KEY", "CREATE PUBLICATION FEED WITH (publish_via_partition_root)", "may not publish"},
+		{"PRIMARY KEY", "CREATE PUBLICATION FEED FOR TABLE a WITH (publish = 'insert', publish_via_partition_root)", "leaves out some operations"},
+		{"PRIMARY KEY", "CREATE PUBLICATION FEED FOR TABLE a WHERE (id > 5) WITH (publish_via_partition_root)", "row filter"},
+		{"PRIMARY KEY", "CREATE PUBLICATION FEED FOR TABLE a (id) WITH (publish_via_partition_root)", "column list"},
+		{"PRIMARY KEY", "CREATE PUBLICATION FEED FOR ALL TABLES", "each partition"},
+		{"PRIMARY KEY", "CREATE PUBLICATION FEED", "each partition"},
 	} {
 		t.Run(c.reason, func(t *testing.T) {
+			if c.reason == "row filter" || c.reason == "column list" {
+				if testdb.Postgres(t).Int(t, "SELECT current_setting('server_version_num')::int") < 150000 {
+					t.Skip("PostgreSQL 14 has no row filters and column lists")
+				}
+			}
 			name := slotName()
-			dba := newFixture(t, "CREATE TABLE a (id int, v text) PARTITION BY LIST (id)", `CREATE UNLOGGED TABLE "B" PARTITION OF a DEFAULT`,
+			dba := newFixture(t, "CREATE TABLE a (id int "+c.key+", v text) PARTITION BY LIST (id)", `CREATE UNLOGGED TABLE "B" PARTITION OF a DEFAULT`,
 				"CREATE ROLE "+name+" LOGIN PASSWORD 'p'", "GRANT SELECT ON a TO "+name, strings.ReplaceAll(c.publication, "FEED", name))
 			reader := dba.at(dba.changed(func(u *url.URL) { u.User = url.UserPassword(name, "p") }))
 			_, err := reader.feedOf(reader.source("a"), name)
@@ -74,6 +82,19 @@ func TestFeedRefusesByNameWhatItCannotFollow(t *testing.T) {
 	}
 }
 
+func TestFeedsOfTwoDatabasesMayAskForOneName(t *testing.T) {
+	name := slotName()
+	first, second := newFixture(t, fedTable...).startFeed(name), newFixture(t, fedTable...).startFeed(name)
+	first.Exec(t, "INSERT INTO a VALUES (1, 'first')")
+	second.Exec(t, "INSERT INTO a VALUES (2, 'second')")
+	first.describedAnew().want(first.start, "insert 1|first")
+	_, retire, err := first.Held(t.Context())
+	first.check(err)
+	first.await("SELECT count(*) FROM pg_replication_slots WHERE NOT active AND slot_name = '" + name + "'")
+	first.Exec(t, retire)
+	second.describedAnew().want(second.start, "insert 2|second")
+}
+
 // These steps change the whole server, so they share one of their own.
 func TestFeedOnItsOwnServer(t *testing.T) {
 	testdb.Postgres(t) // skips where there is none
@@ -89,8 +110,6 @@ func TestFeedOnItsOwnServer(t *testing.T) {
 	_, err = plain.feedOf(plain.source("a"), "job")
 	plain.runAsDBA(err, "wal_level is replica", "no replication slot is free", "restart the server")
 	plain.check(server.Restart())
-	_, err = plain.feedOf(plain.source("a"), "s1")
-	wantError(t, err, connector.Invalid, "belongs to another database or plug-in")
 	f := plain.startFeed("job")
 
 	// A commit that waits for a standby is in the log, and not yet visible.

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
+	"strings"
 
 	"github.com/jackc/pglogrepl"
 	"github.com/jackc/pgx/v5"
@@ -17,19 +17,29 @@ type slot struct {
 	exists bool
 	// lost says that the server has removed log that the slot needs.
 	lost bool
-	// foreign marks a slot of the same name that this feed cannot read.
-	foreign bool
 	// confirmed is 0 while the slot is being made.
 	confirmed pglogrepl.LSN
 	held      int64
+	// logEnd and serverStart are about the server that has the slot.
+	logEnd      pglogrepl.LSN
+	serverStart string
+}
+
+// chooseName keeps the name that was asked for, unless the slot of that name is
+// another database's: a server's databases share the names of its slots.
+func (f *feed) chooseName(ctx context.Context, c *pgx.Conn) error {
+	const longest = 55
+	return c.QueryRow(ctx, `SELECT CASE WHEN EXISTS (SELECT FROM pg_publication WHERE pubname = own) OR EXISTS (SELECT FROM pg_replication_slots
+			WHERE slot_name = own OR slot_name = $1::text AND (database, plugin) IS DISTINCT FROM (datname, 'pgoutput')) THEN own ELSE $1::text END
+		FROM pg_database, concat(left($1::text, $2), '_', right(to_hex(oid::bigint), 7)) AS own WHERE datname = current_database()`, f.name, longest).Scan(&f.name)
 }
 
 func (f *feed) describeSlot(ctx context.Context, c *pgx.Conn) (slot, error) {
 	var s slot
-	err := c.QueryRow(ctx, `SELECT true, wal_status IS NOT DISTINCT FROM 'lost',
-			(database, plugin) IS DISTINCT FROM (current_database(), 'pgoutput'), coalesce(confirmed_flush_lsn, '0/0')::text,
-			greatest(pg_current_wal_lsn() - restart_lsn, 0)::bigint
-		FROM pg_replication_slots WHERE slot_name = $1`, f.name).Scan(&s.exists, &s.lost, &s.foreign, &s.confirmed, &s.held)
+	err := c.QueryRow(ctx, `SELECT true, wal_status IS NOT DISTINCT FROM 'lost', coalesce(confirmed_flush_lsn, '0/0')::text,
+			greatest(pg_current_wal_lsn() - restart_lsn, 0)::bigint, pg_current_wal_insert_lsn()::text, `+serverStart+`
+		FROM pg_replication_slots WHERE slot_name = $1 AND database = current_database() AND plugin = 'pgoutput'`,
+		f.name).Scan(&s.exists, &s.lost, &s.confirmed, &s.held, &s.logEnd, &s.serverStart)
 	if errors.Is(err, pgx.ErrNoRows) {
 		return s, nil
 	}
@@ -69,41 +79,26 @@ func (f *feed) create(ctx context.Context, c *pgx.Conn) error {
 	if err != nil {
 		return err
 	}
-	var statements []string
 	sound := s.slot.confirmed != 0 && !s.slot.lost && s.publication.exists
 	if s.slot.exists && !sound {
-		statements = append(statements, f.dropSlot())
-	}
-	if !s.publication.lists {
-		statements = append(statements, f.publish(s.publication))
-	}
-	if !sound {
-		statements = append(statements, "SELECT pg_create_logical_replication_slot('"+f.name+"', 'pgoutput')")
-	}
-	for _, statement := range statements {
-		if err := c.PgConn().Exec(ctx, statement).Close(); err != nil {
+		if err := c.PgConn().Exec(ctx, f.dropSlot()).Close(); err != nil {
 			return err
 		}
 	}
-	return nil
-}
-
-// awaitWriters waits for the transactions that may have written to the table so
-// far. Each keeps its lock until after its rows have become visible.
-func (f *feed) awaitWriters(ctx context.Context, c *pgx.Conn) error {
-	list := func() ([]string, error) {
-		return selectStrings(ctx, c, treeOf+`SELECT DISTINCT virtualtransaction FROM pg_locks JOIN tree ON relation = tree.oid
-			WHERE granted AND mode IN ('RowExclusiveLock', 'AccessExclusiveLock')
-			AND database = (SELECT oid FROM pg_database WHERE datname = current_database())`, f.source.oid)
-	}
-	awaited, err := list()
-	if err != nil || len(awaited) == 0 {
+	if err := f.repair(ctx, c, s); sound || err != nil {
 		return err
 	}
-	return poll(ctx, func() (bool, error) {
-		writers, err := list()
-		return !slices.ContainsFunc(awaited, func(w string) bool { return slices.Contains(writers, w) }), err
+	return f.wait(ctx, c, func(ctx context.Context) error {
+		return c.PgConn().Exec(ctx, "SELECT pg_create_logical_replication_slot('"+f.name+"', 'pgoutput')").Close()
 	})
+}
+
+// repair changes the publication in one transaction, so that no change falls between two statements.
+func (f *feed) repair(ctx context.Context, c *pgx.Conn, s setup) error {
+	if len(s.repairs) == 0 {
+		return nil
+	}
+	return alter(ctx, c.PgConn(), f.source.from, strings.Join(s.repairs, "; "))
 }
 
 // asBusy marks as Transient a slot that a killed runner's server process still holds.
@@ -115,7 +110,7 @@ func (f *feed) asBusy(err error) error {
 	return err
 }
 
-// checkReach fails with ErrGap unless the slot has every change after a position.
+// checkReach fails unless the slot has every change after a position, and is safe to read.
 func (f *feed) checkReach(ctx context.Context, after connector.Position) (s slot, err error) {
 	err = f.source.db.use(ctx, func(c *pgx.Conn) error {
 		p, err := f.describePublication(ctx, c)
@@ -125,16 +120,25 @@ func (f *feed) checkReach(ctx context.Context, after connector.Position) (s slot
 		switch s, err = f.describeSlot(ctx, c); {
 		case err != nil:
 			return err
-		case !s.exists || s.foreign:
+		case !s.exists:
 			return gap("the replication slot %s does not exist", f.name)
 		case s.lost:
 			return gap("the server has removed WAL that the slot %s needs; see max_slot_wal_keep_size", f.name)
 		case s.confirmed > lsnOf(after):
 			return gap("the slot %s is at %s, past %s", f.name, s.confirmed, f.Show(after))
-		case !p.whole() || p.membership != membershipOf(after):
+		case s.logEnd < lsnOf(after):
+			return gap("the server's log ends at %s, before %s, so the server was restored from an older copy", s.logEnd, f.Show(after))
+		case p.narrowed || !p.reaches(membershipOf(after)):
 			return gap("the publication %s has not covered %s ever since %s", f.name, f.source.from, f.Show(after))
+		case !p.allOperations:
+			return bypassed("the publication " + f.name + " leaves out some operations")
+		case p.byPartition() && !p.names && len(p.unnamed) > 0:
+			return f.reshaped()
 		}
-		return nil
+		if why := f.basis.restored(s, after); why != "" {
+			return bypassed(why)
+		}
+		return f.refuseSynchronous(ctx, c)
 	})
 	return s, err
 }

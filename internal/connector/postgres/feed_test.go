@@ -64,7 +64,7 @@ func TestFeedGivesEveryTypeAsAReadDoes(t *testing.T) {
 }
 
 func TestFeedFillsUnchangedLargeValuesAndRepeatsColumns(t *testing.T) {
-	f := newFixture(t, "CREATE TABLE a (id int, unread text, v text) PARTITION BY LIST (id)", "CREATE TABLE b (v text, unread text, id int)",
+	f := newFixture(t, "CREATE TABLE a (id int PRIMARY KEY, unread text, v text) PARTITION BY LIST (id)", "CREATE TABLE b (v text, unread text, id int NOT NULL)",
 		"ALTER TABLE b ALTER v SET STORAGE EXTERNAL, REPLICA IDENTITY FULL", "ALTER TABLE a ATTACH PARTITION b DEFAULT", fedTable[1],
 		"INSERT INTO a VALUES (1, 'u', repeat('x', 3000000))").startFeed(slotName())
 	source := f.source("a")
@@ -75,7 +75,7 @@ func TestFeedFillsUnchangedLargeValuesAndRepeatsColumns(t *testing.T) {
 	f.Exec(t, "UPDATE a SET id = 2")
 	f.want(f.start, fmt.Sprintf("update %s|1|%[1]s>%[1]s|2|%[1]s", strings.Repeat("x", 3000000)))
 
-	f.Exec(t, "CREATE TABLE c PARTITION OF a (PRIMARY KEY (id)) FOR VALUES IN (3)", "INSERT INTO a VALUES (3, 'u', 'v')", "DELETE FROM c")
+	f.Exec(t, "CREATE TABLE c PARTITION OF a FOR VALUES IN (3)", "INSERT INTO a VALUES (3, 'u', 'v')", "DELETE FROM c")
 	f.wantGap("REPLICA IDENTITY FULL")
 	_, err = f.Start(t.Context())
 	wantError(t, err, connector.Invalid, "ALTER TABLE public.c REPLICA IDENTITY FULL;")

@@ -45,7 +45,8 @@ func loggedAttributes(m *pglogrepl.RelationMessage) []attribute {
 func (s *source) describedAttributes(ctx context.Context, c *pgx.Conn) ([]attribute, error) {
 	rows, _ := c.Query(ctx, `SELECT attname, atttypid, atttypmod, atthasdef OR atthasmissing OR attnotnull OR typdefault IS NOT NULL
 		FROM pg_attribute JOIN pg_type t ON t.oid = atttypid
-		WHERE attrelid = $1 AND attnum > 0 AND NOT attisdropped AND attgenerated = '' ORDER BY attnum`, s.oid) // the rows carry the error
+		WHERE attrelid = $1 AND attnum > 0 AND NOT attisdropped AND (attgenerated = '' OR current_setting('server_version_num')::int >= 180000)
+		ORDER BY attnum`, s.oid) // the rows carry the error
 	attributes, err := pgx.CollectRows(rows, pgx.RowToStructByPos[attribute])
 	if err != nil {
 		return nil, err

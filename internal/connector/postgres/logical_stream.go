@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,6 +20,7 @@ type stream struct {
 	feed    *feed
 	link    *link
 	closing sync.Once
+	monitor *monitor
 	// recheck is when to look whether the table is still published, which no message tells.
 	recheck *time.Ticker
 	// failure ends the stream for good, since a message has been lost with it.
@@ -26,7 +28,11 @@ type stream struct {
 
 	// change is the last one given. Its position starts as the one asked for.
 	change connector.Change
-	rows   rowDecoder
+	// deleted is a row that has left a partition. It is held back, since an update
+	// that moves a row is logged as a delete and an insert.
+	deleted *connector.Change
+	// unread is a message that had to wait for that delete to be given.
+	unread []byte
 
 	// The transaction being received: where it commits, or 0 between two, and
 	// how many changes of the table it has had.
@@ -36,11 +42,22 @@ type stream struct {
 	// unsettled are the transactions given that readers may not see yet.
 	unsettled []uint32
 
+	// tables are the table and, if it is published by partition, its partitions.
+	tables map[uint32]*loggedTable
+	// described is the table, if it was described since the last change. What is
+	// described after it is the partition that the next change is in.
+	described *loggedTable
+	// stranger names such a partition if the feed's basis lacks it.
+	stranger string
+}
+
+// loggedTable is what the log has said about a table whose changes are given.
+type loggedTable struct {
 	// relation is the table as the log last described it, until rows has adopted that.
 	relation *pglogrepl.RelationMessage
-	// described says that the table was described since the last change, and
-	// keyOnly that it, or the partition described after it, logs only old keys.
-	described, keyOnly bool
+	rows     rowDecoder
+	// keyOnly says that it, or a partition of it, logs only old keys.
+	keyOnly bool
 }
 
 var errMalformed = errors.New("the server sent a replication message that cannot be read")
@@ -67,7 +84,7 @@ func (f *feed) Open(ctx context.Context, after connector.Position) (connector.St
 	l.confirm(held.confirmed)
 	return &stream{
 		feed: f, link: l, recheck: time.NewTicker(db.backends.patience),
-		change: connector.Change{Position: after}, rows: newRowDecoder(f.columns),
+		change: connector.Change{Position: after}, tables: make(map[uint32]*loggedTable), monitor: f.startMonitor(ctx, l),
 	}, nil
 }
 
@@ -89,7 +106,7 @@ func (s *stream) Next(ctx context.Context) (*connector.Change, error) {
 		if e := serverError(err); hasCode(e, undefinedObject, undefinedFile) {
 			err = gap("%s", explain(e))
 		}
-		s.failure = s.feed.source.db.classify(ctx, err)
+		s.failure = s.feed.source.db.classify(ctx, cmp.Or(s.monitor.reason(), err))
 		return nil, s.failure
 	}
 	return &s.change, nil
@@ -113,6 +130,12 @@ func (s *stream) tend(ctx context.Context) error {
 // advance reads until there is a change to give, or a reason for a Mark.
 func (s *stream) advance(ctx context.Context) error {
 	const mostSkipped, dataHeader, keepaliveSize = 4096, 25, 18
+	if message := s.unread; message != nil {
+		s.unread = nil
+		if ready, err := s.take(ctx, message); ready || err != nil {
+			return err
+		}
+	}
 	for range mostSkipped {
 		message, err := s.link.receive()
 		switch {
@@ -146,8 +169,12 @@ func (s *stream) moveTo(lsn pglogrepl.LSN, n uint64) bool {
 // take handles one message of pgoutput, and reports whether Next has something to give.
 func (s *stream) take(ctx context.Context, message []byte) (bool, error) {
 	const oidSize = 4
-	oid, body := s.feed.source.oid, message[1:]
-	switch kind := pglogrepl.MessageType(message[0]); kind {
+	kind, body := pglogrepl.MessageType(message[0]), message[1:]
+	if s.deleted != nil && kind != pglogrepl.MessageTypeInsert && kind != pglogrepl.MessageTypeRelation && kind != pglogrepl.MessageTypeType {
+		s.change, s.deleted, s.unread = *s.deleted, nil, message
+		return true, nil
+	}
+	switch kind {
 	case pglogrepl.MessageTypeBegin:
 		var m pglogrepl.BeginMessage
 		err := m.Decode(body)
@@ -163,15 +190,15 @@ func (s *stream) take(ctx context.Context, message []byte) (bool, error) {
 		if err := m.Decode(body); err != nil {
 			return false, err
 		}
-		if m.RelationID == oid {
-			s.relation, s.described = m, true
-		}
-		s.keyOnly = s.keyOnly || s.described && m.ReplicaIdentity != 'f'
+		s.describe(m)
 	case pglogrepl.MessageTypeTruncate:
 		var m pglogrepl.TruncateMessage
 		err := m.Decode(body)
-		s.described, s.keyOnly = false, false
-		if err == nil && slices.Contains(m.RelationIDs, oid) && s.count() {
+		if s.described != nil {
+			// The other tables that were described are those of the same statement.
+			s.described.keyOnly, s.described, s.stranger = false, nil, ""
+		}
+		if err == nil && s.empties(m.RelationIDs) && s.count() {
 			s.change.Kind = connector.Truncate
 			return true, nil
 		}
@@ -180,11 +207,77 @@ func (s *stream) take(ctx context.Context, message []byte) (bool, error) {
 		if len(body) < oidSize {
 			return false, errMalformed
 		}
-		if s.described = false; be.Uint32(body) == oid && s.count() {
-			return true, s.takeRows(ctx, kind, body[oidSize:])
+		s.described = nil
+		if t := s.tables[be.Uint32(body)]; t != nil {
+			return s.takeChange(ctx, t, kind, body[oidSize:])
 		}
 	}
 	return false, nil
+}
+
+func (s *stream) describe(m *pglogrepl.RelationMessage) {
+	root := m.RelationID == s.feed.source.oid
+	_, known := s.feed.basis.partitions[m.RelationID]
+	t := s.described
+	switch {
+	case root || known && t == nil:
+		if t = s.tables[m.RelationID]; t == nil {
+			t = &loggedTable{rows: newRowDecoder(s.feed.columns)}
+			s.tables[m.RelationID] = t
+		}
+		if t.relation = m; root {
+			s.described = t
+		}
+	case t == nil:
+		return
+	case !known && s.feed.basis.Swept != 0 && s.commit >= s.feed.basis.Swept:
+		s.stranger = m.RelationName
+	}
+	t.keyOnly = t.keyOnly || m.ReplicaIdentity != 'f'
+}
+
+// empties reports whether a TRUNCATE of these tables leaves the table no rows.
+func (s *stream) empties(truncated []uint32) bool {
+	leaves := 0
+	for _, oid := range truncated {
+		if oid == s.feed.source.oid {
+			return true
+		}
+		if s.feed.basis.partitions[oid].leaf {
+			leaves++
+		}
+	}
+	all := 0
+	for _, part := range s.feed.basis.partitions {
+		if part.leaf {
+			all++
+		}
+	}
+	return leaves > 0 && leaves == all
+}
+
+// takeChange reports whether Next has something to give.
+func (s *stream) takeChange(ctx context.Context, t *loggedTable, kind pglogrepl.MessageType, tuples []byte) (bool, error) {
+	if s.stranger != "" {
+		// It may be gone again, with its rows, before the next Review.
+		return false, bypassed("the partition " + quote(s.stranger) + " is new, and may have come with rows")
+	}
+	before := s.change.Position
+	if !s.count() {
+		return false, nil
+	}
+	if err := s.takeRows(ctx, t, kind, tuples); err != nil {
+		return false, err
+	}
+	switch {
+	case s.deleted != nil:
+		s.change.Kind, s.change.Old, s.deleted = connector.Update, s.deleted.Old, nil
+	case s.change.Kind == connector.Delete && len(s.feed.basis.partitions) > 0:
+		s.deleted = &connector.Change{Kind: connector.Delete, Position: s.change.Position, Old: s.change.Old.Clone()}
+		s.change = connector.Change{Position: before}
+		return false, nil
+	}
+	return true, nil
 }
 
 // count numbers a change of the table, and reports whether it is to be given.
@@ -198,15 +291,15 @@ func (s *stream) count() bool {
 	return true
 }
 
-func (s *stream) takeRows(ctx context.Context, kind pglogrepl.MessageType, tuples []byte) error {
-	if s.relation != nil {
-		if err := s.adopt(ctx); err != nil {
+func (s *stream) takeRows(ctx context.Context, t *loggedTable, kind pglogrepl.MessageType, tuples []byte) error {
+	if t.relation != nil {
+		if err := s.adopt(ctx, t); err != nil {
 			return err
 		}
 	}
 	err := errKeyOnly
-	if !s.keyOnly {
-		err = s.rows.decode(&s.change, kind, tuples)
+	if !t.keyOnly {
+		err = t.rows.decode(&s.change, kind, tuples)
 	}
 	if errors.Is(err, errKeyOnly) {
 		return gap("at %s, %s or a partition of it did not have REPLICA IDENTITY FULL", s.commit, s.feed.source.from)
@@ -218,9 +311,9 @@ func (s *stream) takeRows(ctx context.Context, kind pglogrepl.MessageType, tuple
 }
 
 // adopt finds the feed's columns among those that the log has described.
-func (s *stream) adopt(ctx context.Context) (err error) {
-	logged, now := loggedAttributes(s.relation), s.feed.attributes
-	s.relation = nil
+func (s *stream) adopt(ctx context.Context, t *loggedTable) (err error) {
+	logged, now := loggedAttributes(t.relation), s.feed.attributes
+	t.relation = nil
 	if !slices.EqualFunc(logged, now, attribute.same) {
 		// This transaction may itself be the one that altered the table.
 		if err := s.Settle(ctx); err != nil {
@@ -237,7 +330,7 @@ func (s *stream) adopt(ctx context.Context) (err error) {
 			return s.feed.reshaped()
 		}
 	}
-	return s.rows.arrange(logged, now)
+	return t.rows.arrange(logged, now)
 }
 
 func (s *stream) Confirm(p connector.Position) {
@@ -271,6 +364,7 @@ func (s *stream) Settle(ctx context.Context) error {
 func (s *stream) Close() {
 	s.closing.Do(func() {
 		s.recheck.Stop()
+		s.monitor.stop()
 		s.link.close()
 	})
 }
