@@ -84,7 +84,7 @@ func TestNoFaultMakesAFileSeemFinished(t *testing.T) {
 		x := newFolder(t, db, plainDst)
 		x.job.Name, x.job.Chunk.Rows = fmt.Sprint("j", n), 1
 		x.write("a.csv", "id,note\n1,a\n2,b\n")
-		x.write("b.csv", "id,note\n3,c\n2,x\n")
+		x.write("b.csv", "id,note\n3,c\n2,b\n")
 		f := &fault{n: n, after: n%2 == 0, crash: true}
 		_, _ = f.run(t.Context(), x.job)
 		if struck = f.struck(); !struck && n < 40 {
