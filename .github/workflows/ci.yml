@@ -15,7 +15,7 @@ concurrency:
 
 jobs:
   test:
-    name: The whole suite, with SQL Server
+    name: The whole suite, with SQL Server, PgBouncer and the race detector
     runs-on: ubuntu-latest
     timeout-minutes: 180
     # .ci/run installs what the tests need when it is root on Debian.
@@ -51,6 +51,8 @@ jobs:
       # The checkout belongs to another user, and go build asks git for the version.
       - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
       - run: .ci/run
+      - name: The oldest PostgreSQL that is supported
+        run: DELTASYNC_TEST_SQLSERVER='' .ci/postgres 14 ./...
 
   deploy:
     name: The deployment files and the release
