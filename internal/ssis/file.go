@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode/utf8"
 
 	"deltasync/internal/secret"
 	"deltasync/internal/ssis/draft"
@@ -104,58 +103,6 @@ func separatorOf(folder string) string {
 		return "/"
 	}
 	return `\`
-}
-
-// encodings names the code pages other than those of the form windows-125x.
-var encodings = map[int]draft.Text{
-	65001: "utf-8", 1200: "utf-16le", 1201: "utf-16be", 20127: "us-ascii", 437: "ibm437", 850: "ibm850", 852: "ibm852", 866: "ibm866",
-	874: "windows-874", 932: "shift_jis", 936: "gbk",
-	949: "euc-kr", 950: "big5", 20866: "koi8-r", 28591: "iso-8859-1", 28592: "iso-8859-2", 28595: "iso-8859-5", 28597: "iso-8859-7", 28605: "iso-8859-15",
-}
-
-func (r *route) describeFlatFile(s step, manager *dtsx.Connection) error {
-	where, file := r.task.where(s.Component), manager.Settings
-	if file.Format != "" && file.Format != "Delimited" || len(file.Columns) == 0 {
-		return errors.New("the file has no delimited columns; have it exported as CSV")
-	}
-	r.source.File = r.path(where, dtsx.Find(manager.Expressions, "ConnectionString"), file.Text)
-	for _, e := range manager.Expressions {
-		if e.Name != "ConnectionString" {
-			r.hold(where, "An expression sets the %s of its connection. The job has the saved value; check it.", e.Name)
-		}
-	}
-	// A file of one column has no delimiter, so the job gets one that text does not hold.
-	delimiter, last := "\x1f", len(file.Columns)-1
-	for i, c := range file.Columns {
-		r.source.Columns = append(r.source.Columns, draft.Text(c.Name))
-		switch end := c.Delimiter.String(); {
-		case i == last && strings.Trim(end, "\r\n") == "":
-		case i < last && utf8.RuneCountInString(end) == 1 && !strings.ContainsAny(end, "\"\r\n\x00") && (i == 0 || end == delimiter):
-			delimiter = end
-		default:
-			return errors.New("the file needs more than one character between its cells and a line break between its rows; have it exported as CSV")
-		}
-	}
-	r.source.Delimiter = draft.Text(strings.ReplaceAll(delimiter, "\t", "tab"))
-	if r.source.HeaderRow = max(file.TitleRows, 0) + max(file.RowsToSkip, 0); file.HasHeader {
-		r.source.HeaderRow++
-	}
-	switch r.source.Encoding = encodings[file.CodePage]; {
-	case file.Unicode:
-		r.source.Encoding = encodings[1200]
-	case file.CodePage >= 1250 && file.CodePage <= 1258:
-		r.source.Encoding = draft.Text("windows-" + strconv.Itoa(file.CodePage))
-	case r.source.Encoding == "" && file.CodePage != 0:
-		r.hold(where, "Its code page %d has no name here. Save the file as UTF-8.", file.CodePage)
-	}
-	switch file.Qualifier.String() {
-	case `"`:
-	case "", "<none>":
-		r.note(where, "It had no text qualifier. The job takes double quotes around a field for quoting, and drops them.")
-	default:
-		r.hold(where, "Its text qualifier is not the double quote, which is a job's only one. Have the file written with that.")
-	}
-	return nil
 }
 
 // wholeSheet matches the name by which the Excel driver knows all of one sheet.

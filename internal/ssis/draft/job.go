@@ -28,14 +28,17 @@ type Relation struct {
 
 // Source is what a job reads.
 type Source struct {
-	Relation  `yaml:",inline"`
-	File      Text   `yaml:"file,omitempty"`
-	Sheet     Text   `yaml:"sheet,omitempty"`
-	Delimiter Text   `yaml:"delimiter,omitempty"`
-	Encoding  Text   `yaml:"encoding,omitempty"`
-	HeaderRow int    `yaml:"header_row,omitempty"`
-	Columns   []Text `yaml:"columns,flow,omitempty"`
-	IfMissing Text   `yaml:"if_missing,omitempty"`
+	Relation      `yaml:",inline"`
+	File          Text   `yaml:"file,omitempty"`
+	Sheet         Text   `yaml:"sheet,omitempty"`
+	Delimiter     Text   `yaml:"delimiter,omitempty"`
+	RowTerminator Text   `yaml:"row_terminator,omitempty"`
+	Quote         Text   `yaml:"quote,omitempty"`
+	Widths        []int  `yaml:"widths,flow,omitempty"`
+	Encoding      Text   `yaml:"encoding,omitempty"`
+	HeaderRow     int    `yaml:"header_row,omitempty"`
+	Columns       []Text `yaml:"columns,flow,omitempty"`
+	IfMissing     Text   `yaml:"if_missing,omitempty"`
 }
 
 // Destination is a table that a job fills.

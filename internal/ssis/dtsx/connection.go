@@ -29,10 +29,12 @@ type Settings struct {
 	Qualifier  Escaped `xml:"TextQualifier,attr"`
 	HasHeader  bool    `xml:"ColumnNamesInFirstDataRow,attr"`
 	TitleRows  int     `xml:"HeaderRowsToSkip,attr"`
+	TitleEnd   Escaped `xml:"HeaderRowDelimiter,attr"`
 	RowsToSkip int     `xml:"DataRowsToSkip,attr"`
 	Columns    []struct {
 		Name      string  `xml:"ObjectName,attr"`
 		Delimiter Escaped `xml:"ColumnDelimiter,attr"`
+		Width     int     `xml:"ColumnWidth,attr"`
 	} `xml:"FlatFileColumns>FlatFileColumn"`
 }
 
