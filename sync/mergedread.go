@@ -52,7 +52,8 @@ func sameMatch(a, b *connector.Keys) bool {
 }
 
 func sameColumn(a, b table.Column) bool {
-	return a.Name == b.Name && a.SQL == b.SQL && a.Type.Native == b.Type.Native && a.Type.Notation == b.Type.Notation
+	return a.Name == b.Name && a.SQL == b.SQL && a.Type.Native == b.Type.Native && a.Type.Notation == b.Type.Notation &&
+		a.Type.Precision == b.Type.Precision
 }
 
 // place returns the positions of columns in the merged row, and adds those it lacks.

@@ -5,7 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"unicode/utf8"
+	"time"
 
 	"deltasync/internal/secret"
 	"deltasync/sync"
@@ -44,6 +44,11 @@ func (d *decoder) fileSettings(source *sync.Source) settings {
 	return settings{
 		"sheet":             set(d, &source.Sheet, identifier),
 		"delimiter":         set(d, &source.Delimiter, delimiter),
+		"format":            set(d, &source.Format, oneOf("csv", "bcp", "sqlcmd")),
+		"row_terminator":    set(d, &source.RowTerminator, asWritten),
+		"quote":             set(d, &source.Quote, quoteMark),
+		"widths":            func(e entry) { source.Widths = d.widths(e) },
+		"settle":            set(d, &source.Settle, settle),
 		"encoding":          set(d, &source.Encoding, identifier),
 		"header_row":        set(d, &source.HeaderRow, count[int]),
 		"footer_rows":       set(d, &source.FooterRows, count[int]),
@@ -95,12 +100,34 @@ func delimiter(text string) (string, error) {
 	switch {
 	case text == "\t", text == `\t`, strings.EqualFold(text, "tab"):
 		return "tab", nil
-	case utf8.RuneCountInString(text) != 1:
-		return "", errors.New("must be one character in quotes, such as ';' or '|', or the word tab")
-	case strings.ContainsAny(text, "\"\r\n\x00"):
-		return "", errors.New("cannot be a double quote or a line break; name the character between the cells")
+	case text == "":
+		return "", errors.New("must be in quotes, such as ';' or '|', or the word tab")
+	case strings.ContainsAny(text, "\r\n\x00"):
+		return "", errors.New("cannot hold a line break; name the characters between the cells")
 	}
 	return text, nil
+}
+
+func quoteMark(text string) (string, error) {
+	if len(text) != 1 && !strings.EqualFold(text, "none") {
+		return "", errors.New(`must be one ASCII character in quotes, such as '"' or "'", or the word none`)
+	}
+	return text, nil
+}
+
+func settle(text string) (*time.Duration, error) {
+	wait, err := ParseDuration(text)
+	return &wait, err
+}
+
+func (d *decoder) widths(e entry) (widths []int) {
+	if e.value.kind != null && len(e.value.items) == 0 {
+		d.add(e.line, "%s must be a list of each column's width, such as [10, 30, 8]", e.path)
+	}
+	for _, item := range e.value.items {
+		widths = append(widths, parseScalar(d, entry{path: "an item of " + e.path, line: item.line, value: item}, count[int]))
+	}
+	return widths
 }
 
 func decimalSeparator(text string) (string, error) {

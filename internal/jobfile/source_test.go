@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 	"testing/fstest"
+	"time"
 
 	"deltasync/internal/jobfile"
 	"deltasync/internal/testdb"
@@ -32,6 +33,7 @@ func TestEveryFileSettingReachesTheJob(t *testing.T) {
 		File: source.File, Where: "Qty > 0", Sheet: "2025", Delimiter: ";", Encoding: "windows-1252", HeaderRow: 3, FooterRows: 1,
 		Columns: []string{"Id", "Qty"}, NullValues: []string{"NULL", "null", "~", "", "N/A", "007"},
 		DateFormat: "DD/MM/YYYY", DecimalSeparator: ",", IfMissing: sync.SkipWithoutFile,
+		Format: "csv", RowTerminator: "&|\n", Quote: "none", Widths: []int{10, 0}, Settle: new(30 * time.Second),
 	})
 	expect(t, file.Jobs[0].Destination.Map, map[string]sync.Mapping{"File": {Generate: sync.GenerateFileName}, "Line": {Generate: sync.GenerateLine}})
 }
@@ -60,7 +62,7 @@ func TestTheJobFilesFolderIsNoPattern(t *testing.T) {
 
 func TestDelimiters(t *testing.T) {
 	for written, want := range map[string]string{
-		"tab": "tab", `"\t"`: "tab", `'\t'`: "tab", "'\t'": "tab", ";": ";", "'|'": "|", "' '": " ", "','": ",", "§": "§", "'~'": "~",
+		"tab": "tab", `"\t"`: "tab", `'\t'`: "tab", "'\t'": "tab", ";": ";", "'|'": "|", "' '": " ", "','": ",", "§": "§", "'~'": "~", "+|": "+|",
 	} {
 		expect(t, load(t, fileJob+"      delimiter: "+written+"\n")[0].Source.Delimiter, want)
 	}
@@ -97,9 +99,12 @@ func TestMistakesInAFileSource(t *testing.T) {
 		"url: x":               "source.url is for a database",
 		"table: T":             "both source.file and source.table are set",
 		"query: Q":             "both source.file and source.query are set",
-		"delimiter: ab":        "source.delimiter must be one character",
-		"delimiter: |":         "source.delimiter must be one character in quotes",
-		`delimiter: '"'`:       "source.delimiter cannot be a double quote",
+		"quote: ab":            "source.quote must be one ASCII character",
+		"widths: 10":           "source.widths must be a list",
+		"widths: [1, x]":       "an item of source.widths must be a whole number",
+		"format: bpc":          "source.format must be csv, bcp or sqlcmd",
+		"delimiter: |":         "source.delimiter must be in quotes",
+		`delimiter: "\n"`:      "source.delimiter cannot hold a line break",
 		"decimal_separator: x": "source.decimal_separator must be '.' or ','",
 		"if_missing: skp":      "source.if_missing must be fail or skip; did you mean skip?",
 		"header_row: -1":       "source.header_row must be a whole number",

@@ -19,9 +19,11 @@ type cellReader struct {
 	position int
 	kind     table.Kind
 	// to is the widest type of that kind.
-	to       table.Type
-	scale    int
-	scaled   bool
+	to     table.Type
+	scale  int
+	scaled bool
+	// single says that the destination is a float of 32 bits.
+	single   bool
 	notation table.Notation
 	// loose leaves a time with the zone that it is written with, or with none.
 	loose   bool
@@ -33,7 +35,7 @@ type cellReader struct {
 
 func (d *folder) newCellReader(ctx context.Context, f *file, name string, as table.Type, scratch *table.Scratch) (*cellReader, error) {
 	kind := as.Kind
-	c := &cellReader{file: f, peers: d.readAs, position: f.position(name), kind: kind, to: typeOf(kind), notation: as.Notation, loose: as.Loose, scratch: scratch}
+	c := &cellReader{file: f, peers: d.readAs, position: f.position(name), kind: kind, to: typeOf(kind), single: kind == table.Float && as.Precision == 32, notation: as.Notation, loose: as.Loose, scratch: scratch}
 	c.scale, c.scaled = scaleOf(as)
 	var err error
 	switch first := d.since[foldName(name)]; {

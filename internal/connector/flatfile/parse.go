@@ -78,10 +78,23 @@ func (c *cellReader) number(text []byte, convention spelling.Convention) (table.
 	const floatDigits = 17
 	if c.kind == table.Float && bytes.IndexByte(digits, '.') >= 0 && len(bytes.Trim(digits, "-0.")) <= floatDigits+1 {
 		if f, err := strconv.ParseFloat(string(digits), 64); err == nil && f != 0 {
-			return table.FloatValue(f), true
+			return table.FloatValue(c.narrowed(f, digits)), true
 		}
 	}
 	return c.convert(table.Value{Kind: table.Decimal, Bytes: digits})
+}
+
+// narrowed returns, for a column of them, the float of 32 bits that prints as these
+// digits. bcp writes the real 0.9996002 as 0.99960017.
+func (c *cellReader) narrowed(f float64, digits []byte) float64 {
+	if !c.single {
+		return f
+	}
+	narrow, decimals := float64(float32(f)), len(digits)-bytes.IndexByte(digits, '.')-1
+	if bytes.Equal(strconv.AppendFloat(c.scratch.Tail(), narrow, 'f', decimals, 64), digits) {
+		return narrow
+	}
+	return f
 }
 
 func (c *cellReader) convert(v table.Value) (table.Value, bool) {

@@ -2,6 +2,7 @@ package flatfile_test
 
 import (
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -40,6 +41,22 @@ func TestTheDestinationsTypeDecidesHowTextIsParsed(t *testing.T) {
 		column(table.Timestamp, "Jan  5 2026  3:04:05:123PM|05 Jan 2026 15:04:05:007|Jan  5 2026  3:04:05:1PM", "2026-01-05 15:04:05.123 / 2026-01-05 15:04:05.007 / <*>"),
 		column(table.Instant, "2025-04-03 10:00:00 -05:30|2025-04-03T10:00:00Z|2025-04-03", "2025-04-03 10:00:00-05:30 / 2025-04-03 10:00:00+00:00 / 2025-04-03 00:00:00+00:00"),
 	})
+}
+
+func TestARealFitsItsColumnWithAllTheDigitsThatBCPPrints(t *testing.T) {
+	files := mustOpen(t, filepath.Join(write(t, "f.csv", "a\n0.99960017\n0.1\n0.99960018\n"), "f.csv"))
+	single := table.Type{Kind: table.Float, Precision: 32}
+	column := files.As(files.Shape().Columns[0], single)
+	var got []float64
+	err := files.Read(t.Context(), connector.Selection{Columns: []table.Column{column}}, func(row table.Row) error {
+		if v, err := table.Convert(row[0], &column.Type, &single, new(table.Scratch)); err == nil {
+			got = append(got, v.Float())
+		}
+		return nil
+	})
+	if want := []float64{float64(float32(0.9996002)), float64(float32(0.1))}; err != nil || !slices.Equal(got, want) {
+		t.Errorf("got %v, %v", got, err)
+	}
 }
 
 func TestAConventionIsShownOrNamedAndNeverGuessed(t *testing.T) {

@@ -5,6 +5,11 @@ jobs:
       where: Qty > 0
       sheet: 2025
       delimiter: ;
+      format: csv
+      row_terminator: "&|\n"
+      quote: none
+      widths: [10, 0]
+      settle: 30s
       encoding: windows-1252
       header_row: 3
       footer_rows: 1
