@@ -121,7 +121,7 @@ type reading struct {
 func (r *relation) transact(ctx context.Context, t reading, work func(*pgconn.PgConn) error) error {
 	g := r.guard(t.columns)
 	start := strings.Join(slices.Concat([]string{cmp.Or(t.start, readCommitted)}, r.settings, t.settings), "; SET LOCAL ")
-	statements := []string{g.query()}
+	statements := []string{g.query(), transactionIdentity}
 	mayCallFunctions := !r.stored || len(r.filters) > 0 || slices.ContainsFunc(t.columns, func(c table.Column) bool { return c.SQL != "" })
 	if mayCallFunctions {
 		statements = append(statements, declareRewritten)
@@ -132,7 +132,8 @@ func (r *relation) transact(ctx context.Context, t reading, work func(*pgconn.Pg
 		if err := g.check(results[:min(len(results), 1)], err); err != nil {
 			return err
 		}
-		if err := work(c); err != nil || !mayCallFunctions {
+		err = r.db.givingWay(ctx, string(results[1].Rows[0][0]), func() error { return work(c) })
+		if err != nil || !mayCallFunctions {
 			return err
 		}
 		rewritten := c.ExecParams(ctx, "FETCH rewritten", nil, nil, nil, nil).Read()
