@@ -18,6 +18,7 @@ import (
 func Doctor(ctx context.Context, job Job) (Diagnosis, error) {
 	d := &doctor{session: newSession(job, nil)}
 	defer d.close()
+	d.job.rejectsRows = true
 	d.Diagnosis = Diagnosis{Job: d.job.Name, Destination: d.job.Destination.Table, Findings: []Finding{}, Links: []Link{}, Speeds: []Speed{}}
 	err := d.examine(ctx)
 	return d.Diagnosis, d.named(err)
@@ -36,15 +37,15 @@ const (
 )
 
 func (d *doctor) find(level, remedy, format string, args ...any) {
-	d.Findings = append(d.Findings, Finding{Level: level, Text: fmt.Sprintf(format, args...), Remedy: remedy})
+	d.Findings = append(d.Findings, Finding{Level: level, Text: d.job.nameVariables(fmt.Sprintf(format, args...)), Remedy: remedy})
 }
 
 func (d *doctor) findRefusal(label string, why *refusal) {
 	if why.fatal() {
-		d.find(levelWarning, "", "row %s would fail the run, if it is new: column %s: %v", label, why.column, why.reason)
+		d.find(levelWarning, "", "row %s would fail the run, if it is new: column %s: %v", label, why.column, why.redacted())
 		return
 	}
-	d.find(levelWarning, why.advice(), "row %s would be refused: column %s: %v", label, why.column, why.reason)
+	d.find(levelWarning, why.advice(), "row %s would be refused: column %s: %v", label, why.column, why.redacted())
 }
 
 func (d *doctor) examine(ctx context.Context) error {
@@ -61,6 +62,7 @@ func (d *doctor) examine(ctx context.Context) error {
 	if allowed {
 		d.checkState(ctx)
 	}
+	d.checkUnpaired()
 	d.checkTypes()
 	d.checkSource()
 	d.checkChanges()
@@ -111,17 +113,16 @@ func (d *doctor) checkState(ctx context.Context) {
 func (d *doctor) checkTypes() {
 	for i, to := range d.pairs.to {
 		a, b := d.pairs.from[i].Type, to.Type
-		timed := b.Kind == table.Time || b.Kind == table.Timestamp || b.Kind == table.Instant
 		switch {
 		case b.Loose:
-		case timed && (a.Loose || a.Kind == table.Text || a.Kind != table.Date && (a.Scale > b.Scale || b.Native == "datetime" && a.Native != b.Native)):
+		case rounds(a, b):
 			d.find(levelNote, "", "column %s: times from %s are rounded to what %s holds, as its own cast would", to.Name, a.Native, b.Native)
 		case sizeOf(b).below(sizeOf(a)):
 			d.find(levelWarning, "widen the column or set rejects.file",
 				"column %s: %s holds less than the source's %s, so a row may be refused", to.Name, b.Native, a.Native)
 		}
 		if !b.Loose && (a.Kind == table.Instant && b.Kind == table.Timestamp || a.Kind == table.Timestamp && b.Kind == table.Instant) {
-			d.find(levelNote, "", "column %s: between %s and %s, a time with no zone is UTC", to.Name, a.Native, b.Native)
+			d.find(levelNote, "", "column %s: between %s and %s, a time with no zone is %s", to.Name, a.Native, b.Native, d.pairs.zone.location)
 		}
 	}
 }
@@ -181,14 +182,12 @@ func (d *doctor) checkChanges() {
 	}
 }
 
-// createIndex quotes names as the SQL standard does, which all the databases take.
 func (d *doctor) createIndex(tableName string, columns []string) string {
-	quote := func(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
 	quoted := make([]string, len(columns))
 	for i, name := range columns {
-		quoted[i] = quote(name)
+		quoted[i] = standardQuote(name)
 	}
-	return fmt.Sprintf("CREATE INDEX %s ON %s (%s)", quote("ix_"+strings.Join(columns, "_")), tableName, strings.Join(quoted, ", "))
+	return fmt.Sprintf("CREATE INDEX %s ON %s (%s)", standardQuote("ix_"+strings.Join(columns, "_")), tableName, strings.Join(quoted, ", "))
 }
 
 func (d *doctor) checkDestination() {

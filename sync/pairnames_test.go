@@ -35,6 +35,8 @@ func TestUnpairedColumnsAreNamedWhenTheyAreNew(t *testing.T) {
 			t.Fatal(err)
 		}
 		want(dry, "{[country] [land]}")
+		diagnosis, err := Doctor(t.Context(), x.job)
+		wantWords(t, fmt.Sprint(diagnosis.Findings, err), "not copied: country", "destination columns: land")
 		want(x.run(), "{[country] [land]}")
 		wantWords(t, x.log.String(), "columns=[country]", "columns=[land]")
 		want(x.run(), "{[] []}")

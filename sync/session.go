@@ -80,6 +80,7 @@ func (s *session) close() {
 
 // named puts the job's name before err, and its table if it has several.
 func (s *session) named(err error) error {
+	err = s.job.withVariablesNamed(err)
 	place := ""
 	if len(s.job.siblings) > 1 {
 		place = fmt.Sprintf("destination %d (%s): ", s.job.position+1, s.job.Destination.Table)

@@ -13,7 +13,11 @@ var format2 = []string{
 	`ALTER TABLE {changes} ADD feed_basis {long}`,
 	`ALTER TABLE {changes} ADD witness_version {integer}`,
 	`CREATE TABLE {jobs} (table_key {short} NOT NULL, job {short} NOT NULL, claim {long} NOT NULL, PRIMARY KEY (table_key, job))`,
+	`UPDATE {runs} SET failure = '` + withheldFailure + `' WHERE failure <> ''`,
 }
+
+// withheldFailure replaces the failures of format 1, which may quote a row.
+const withheldFailure = "see the log of that run"
 
 var format1 = []string{
 	`CREATE TABLE {format} (format_version {integer} NOT NULL PRIMARY KEY)`,

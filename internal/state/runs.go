@@ -63,7 +63,8 @@ func timeText(t time.Time) table.Value { return text(t.UTC().Format(time.RFC3339
 // Runs returns up to this many of the job's last runs, the newest first.
 func (s *Store) Runs(ctx context.Context, most int) (runs []Run, err error) {
 	err = s.transact(ctx, false, func(tx connector.Tx) error {
-		if exists, err := s.exists(ctx, tx); !exists || err != nil {
+		format, err := s.storedFormat(ctx, tx)
+		if format == 0 || err != nil {
 			return err
 		}
 		rows, err := tx.Query(ctx, s.sql(`SELECT run_id, outcome, failure, as_of, ended_at, fingerprint, table_id,
@@ -79,6 +80,9 @@ func (s *Store) Runs(ctx context.Context, most int) (runs []Run, err error) {
 			}
 			if err != nil {
 				return fmt.Errorf("run %s: %w", run.RunID, err)
+			}
+			if format == 1 && run.Failure != "" {
+				run.Failure = withheldFailure
 			}
 			runs = append(runs, run)
 		}

@@ -9,6 +9,7 @@ import (
 
 	"deltasync/checkpoint"
 	"deltasync/internal/live"
+	"deltasync/internal/redact"
 	"deltasync/internal/state"
 	"deltasync/sync"
 )
@@ -174,8 +175,9 @@ func (r *Record) keep(run Run) {
 	r.runs = append([]Run{run}, r.runs[:min(len(r.runs), keptRuns-1)]...)
 }
 
+// newFault names no row, since the page has no login.
 func newFault(at time.Time, text string) Fault {
-	if len(text) > longestError {
+	if text = redact.Keys(text); len(text) > longestError {
 		text = strings.ToValidUTF8(text[:longestError], "") + "…"
 	}
 	return Fault{at.UTC(), text}
