@@ -76,6 +76,10 @@ func (p *pass) sight(ctx context.Context, old cursor.State) (cursor.Sighting, er
 		if server, ok := source.(connector.ActivitySource); ok && err == nil && !seen.Exact {
 			seen.At, seen.Open, err = p.openTransactions(ctx, server, slices.Collect(maps.Keys(old.Open)))
 		}
+		if seen.ZoneKnown = p.job.TimeZone != ""; seen.ZoneKnown {
+			zone, _ := time.LoadLocation(p.job.TimeZone) // checkTimeZones reports a bad one
+			seen.At = seen.At.In(zone)
+		}
 		return seen, err
 	}
 	if g := p.guest; g.sharing() {

@@ -122,6 +122,15 @@ func TestACursorGoesByTheZoneOfItsServer(t *testing.T) {
 	x.wantPass("cursor", "inserted=1")
 }
 
+func TestACursorGoesByTheZoneOfItsJob(t *testing.T) {
+	x := byWallTime(t, testdb.SQLite(t))
+	x.job.TimeZone = "Pacific/Honolulu"
+	x.insert("src", "(1, 'ahead', datetime('now', '-7 hours'))")
+	x.run()
+	x.insert("src", "(2, 'now', datetime('now', '-10 hours'))")
+	x.wantPass("cursor", "inserted=1")
+}
+
 func TestASweepThatIsStoredAheadOfTheClockIsDue(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, db *testdb.DB) {
 		x := byCursor(t, db, 5, plainDst)

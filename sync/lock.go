@@ -30,6 +30,10 @@ func (r *run) lock(ctx context.Context) (unlock func(), err error) {
 		}
 		return r.store.RaiseEpoch(ctx)
 	})
+	// A run that found no file has no rows to claim.
+	if err == nil && r.source != nil {
+		err = r.claimTable(ctx)
+	}
 	if err == nil && len(r.pairs.lacking) > 0 {
 		err = r.changeSchema(ctx)
 	}

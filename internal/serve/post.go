@@ -2,8 +2,11 @@ package serve
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
+	"fmt"
 	"log/slog"
+	"net/url"
 	"strings"
 	"time"
 
@@ -39,9 +42,18 @@ type post struct {
 	resign   context.CancelFunc
 }
 
+// postOf covers the source, so that jobs which only share their name both run.
 func postOf(leader sync.Job) postID {
+	from := leader.Source
+	// Instances of one job may use other logins and settings.
+	if parsed, err := url.Parse(from.URL); err == nil {
+		from.URL = parsed.Opaque + parsed.Host + parsed.Path + " " + parsed.Query().Get("database")
+	} else {
+		from.URL = ""
+	}
+	source := sha256.Sum256(fmt.Appendf(nil, "%q", []string{from.URL, from.Table, from.Query, from.File}))
 	to := leader.Split()[0].Destination
-	return postID{to.URL, "serve " + leader.Name + " " + strings.Join(words(to.Table), ".")}
+	return postID{to.URL, fmt.Sprintf("serve %s %s %x", leader.Name, strings.Join(words(to.Table), "."), source[:8])}
 }
 
 // leaders gives each job the first by name of its group: the jobs that are joined

@@ -66,7 +66,7 @@ func TestHistoryIsLateWhenASecondRunShouldHaveBegun(t *testing.T) {
 
 func TestAStandbyReadsTheStateTablesAtItsOwnPace(t *testing.T) {
 	inWorld(t, nil, func(w *world) {
-		w.posts["serve a a"] = &fakeLock{w, "serve a a"}
+		w.posts[postOfA] = &fakeLock{w, postOfA}
 		server := w.serve("jobs: {a: {every: 1m}}")
 		w.expectBoard(server, "a standby unfilled")
 		w.with(func() { w.habit("a").last = sync.PastRun{Status: "ok", AsOf: w.start} })

@@ -83,7 +83,7 @@ func TestAnInstanceThatLosesItsPostStopsThoseJobs(t *testing.T) {
 	inWorld(t, map[string]*habit{"a": {takes: time.Hour}}, func(w *world) {
 		w.serve("jobs: {a: {every: 1s}, other: {every: 10s}}")
 		w.until(9)
-		rival := &fakeLock{w, "serve a a"}
+		rival := &fakeLock{w, postOfA}
 		w.with(func() { w.posts[rival.name] = rival })
 		w.until(20.5)
 		rival.Release()

@@ -255,6 +255,9 @@ func (o fakeOffice) Post(ctx context.Context, name string) (connector.Lock, erro
 	return lock, lock.Keep(ctx)
 }
 
+// postOfA names the post of the job a, which has the default source.
+var postOfA = postOf(sync.Job{Name: "a", Source: sync.Source{URL: "from", Table: "S"}, Destination: sync.Destination{Table: "a"}}).name
+
 type fakeLock struct {
 	*world
 	name string

@@ -1,0 +1,66 @@
+package state
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	"deltasync/internal/connector"
+)
+
+// Claim says which rows of a table a job fills. Its JSON is part of the stored format.
+type Claim struct {
+	Job     string `json:"-"`
+	TableID string `json:"table_id"`
+	// Spelling is the table's name as the job writes it.
+	Spelling string `json:"spelling"`
+	// Source covers the source's database and table, and is empty for files. Rows
+	// covers its query, files and filters too.
+	Source string `json:"source"`
+	Rows   string `json:"rows"`
+	// Scope has a digest of the constant in each key column that has one.
+	Scope    map[string]string `json:"scope,omitempty"`
+	Versions bool              `json:"versions,omitempty"`
+}
+
+// Claims returns those of all the jobs that have filled the table, by name.
+func (s *Store) Claims(ctx context.Context) (claims []Claim, err error) {
+	err = s.transact(ctx, false, func(tx connector.Tx) error {
+		if has, err := s.hasFormat(ctx, tx, 2); !has || err != nil {
+			return err
+		}
+		rows, err := tx.Query(ctx, s.sql(`SELECT job, claim FROM {jobs} WHERE table_key = ? ORDER BY job`), s.key)
+		for _, row := range rows {
+			claim := Claim{Job: string(row[0].Bytes)}
+			if json.Unmarshal(row[1].Bytes, &claim) != nil {
+				return fmt.Errorf("the row of job %s in deltasync_jobs is damaged; delete it", claim.Job)
+			}
+			claims = append(claims, claim)
+		}
+		return err
+	})
+	return claims, err
+}
+
+// SaveClaim stores the job's claim, and removes those of the jobs that it replaces.
+func (s *Store) SaveClaim(ctx context.Context, claim Claim, replaces []string) error {
+	encoded, err := json.Marshal(claim)
+	if err != nil {
+		return err
+	}
+	return s.fenced(ctx, func(tx connector.Tx) error {
+		for _, job := range append([]string{s.Job()}, replaces...) {
+			if _, err := tx.Exec(ctx, s.sql(`DELETE FROM {jobs} WHERE table_key = ? AND job = ?`), s.key, text(job)); err != nil {
+				return err
+			}
+		}
+		_, err := tx.Exec(ctx, s.sql(`INSERT INTO {jobs} (table_key, job, claim) VALUES (?, ?, ?)`), s.key, s.job, text(string(encoded)))
+		return err
+	})
+}
+
+// ForgetClaimSQL returns the statement that removes the claims on the table. Each job
+// that still runs makes its own again.
+func (s *Store) ForgetClaimSQL() string {
+	return s.sql(`DELETE FROM {jobs} WHERE table_key = '` + string(s.key.Bytes) + `'`)
+}
