@@ -37,8 +37,7 @@ jobs:
           --health-cmd "/opt/mssql-tools18/bin/sqlcmd -C -b -U sa -Q 'SELECT 1'"
           --health-interval 5s --health-retries 36
     env:
-      # The fault tests read the packets, and skip when they are encrypted.
-      DELTASYNC_TEST_SQLSERVER: sqlserver://sa:Run-${{ github.run_id }}@sqlserver:1433?database=master&encrypt=disable
+      DELTASYNC_TEST_SQLSERVER: sqlserver://sa:Run-${{ github.run_id }}@sqlserver:1433?database=master&TrustServerCertificate=true
       GOFLAGS: -timeout=120m
     steps:
       - uses: actions/checkout@v5

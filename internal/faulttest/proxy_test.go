@@ -56,8 +56,14 @@ func (s *scene) throughProxy(wire *tripwire) *toxiproxy.Proxy {
 	s.t.Helper()
 	address, err := url.Parse(s.db.URL)
 	must(s.t, err)
-	if s.db.Dialect == "sqlserver" && (address.Query().Get("encrypt") != "disable" || address.Port() == "") {
-		s.t.Skip("the proxy reads packets, so it needs a URL with a port and encrypt=disable")
+	if s.db.Dialect == "sqlserver" {
+		if address.Port() == "" {
+			s.t.Skip("the proxy needs a URL with a port")
+		}
+		// The tripwires read the packets.
+		settings := address.Query()
+		settings.Set("encrypt", "disable")
+		address.RawQuery = settings.Encode()
 	}
 	server := toxiproxy.NewServer(toxiproxy.NewMetricsContainer(nil), zerolog.Nop())
 	proxy := toxiproxy.NewProxy(server, "database", net.JoinHostPort("127.0.0.1", "0"), address.Host)

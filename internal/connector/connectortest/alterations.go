@@ -120,7 +120,7 @@ func (s *suite) alteredTablesAreNotMisread() {
 	const columns = " (id integer NOT NULL, n integer NULL, other integer NULL)"
 	rename := func(from, to string) string {
 		if s.db.Dialect == "sqlserver" {
-			return fmt.Sprintf("EXEC sp_rename '%s', '%s'", from, to)
+			return fmt.Sprintf("EXEC sp_rename '%s', '%s', 'OBJECT'", from, to)
 		}
 		return fmt.Sprintf("ALTER TABLE %s RENAME TO %s", from, to)
 	}

@@ -80,7 +80,7 @@ func (d *destination) babelfishMisloads(load connector.Load) bool {
 
 // carrier is the type in which a column's values are staged where its own is
 // misread, and is otherwise empty. Babelfish's bulk copy reads 16 bytes for every
-// decimal, a smallmoney as unsigned and a time through a float, and parses no XML.
+// decimal, a smallmoney as unsigned and a time through a float.
 func (db *database) carrier(c table.Column) string {
 	const sixteenByteDigits = 29
 	switch name := baseType(c); {
@@ -89,8 +89,6 @@ func (db *database) carrier(c table.Column) string {
 		return fmt.Sprintf("decimal(%d,%d)", mostDigits, c.Type.Scale)
 	case name == "time":
 		return "datetime2(6)"
-	case name == "xml":
-		return "nvarchar(max)"
 	}
 	return ""
 }

@@ -95,6 +95,31 @@ func reachOf(ctx context.Context, s *session, sql string) (*reach, error) {
 	return r, nil
 }
 
+// filters returns a policy that may hide rows of what is reached.
+func (h hidden) filters(reached *reach) (policy string, found bool) {
+	for _, row := range h.filtered {
+		if reached.objects[row[0].Int] || reached.unseen {
+			return text(row[1]), true
+		}
+	}
+	return "", false
+}
+
+// markFiltered notes in the shape that an expression reads a filtered table.
+func (src *source) markFiltered(ctx context.Context, s *session, sql string) error {
+	if len(src.hidden.filtered) == 0 {
+		return nil
+	}
+	reached, err := reachOf(ctx, s, sql)
+	if err != nil {
+		return err
+	}
+	if _, found := src.hidden.filters(reached); found {
+		src.shape.RowSecurity = true
+	}
+	return nil
+}
+
 // markHidden notes in o the rows and values that r, which reads it, keeps from
 // this login. It returns the policy that filters them.
 func (db *database) markHidden(ctx context.Context, s *session, h hidden, r relation, o *object) (policy string, err error) {
@@ -107,11 +132,7 @@ func (db *database) markHidden(ctx context.Context, s *session, h hidden, r rela
 			return "", err
 		}
 	}
-	for _, row := range h.filtered {
-		if reached.objects[row[0].Int] || reached.unseen {
-			o.shape.RowSecurity, policy = true, text(row[1])
-		}
-	}
+	policy, o.shape.RowSecurity = h.filters(reached)
 	o.masks = map[string]error{}
 	if !isTable {
 		return policy, db.maskResult(ctx, s, h, r, reached, o)

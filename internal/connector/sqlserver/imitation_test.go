@@ -132,6 +132,9 @@ func TestFilteredRowsAreNoticedThroughViewsAndQueries(t *testing.T) {
 			t.Errorf("%s: got %t", query, got)
 		}
 	}
+	src := m.open().source(t, connector.From{Query: "SELECT Id FROM Other"})
+	must(src.Expression(t.Context(), "(SELECT MAX(Id) FROM Item)"))(t)
+	equal(t, src.Shape().RowSecurity, true)
 }
 
 // ImitateMaskedItem returns the URL of a server that masks Item.Name.

@@ -72,9 +72,11 @@ func TestRefusedRowsLeaveNothingBehind(t *testing.T) {
 	d := server.destination(t, "T")
 	wantError(t, insertLines(t, d, "1|1|NULL", "2|0|NULL"), connector.Refused, "547")
 	wantError(t, insertLines(t, d, "1|1|NULL", "1|1|NULL"), connector.Duplicate, "2627")
-	wantError(t, insertLines(t, d, "1|1|<a>"), connector.Refused, "XML")
+	if !server.Babelfish { // which does not parse XML
+		wantError(t, insertLines(t, d, "1|1|<a>"), connector.Refused, "XML")
+	}
 	err := insertLines(t, d, "1|1|NULL", "2|NULL|NULL")
-	wantError(t, err, connector.Refused, "515")
+	wantError(t, err, connector.Refused, "does not allow")
 	if refused, ok := errors.AsType[*connector.Error](err); ok {
 		equal(t, refused.Column, "Qty")
 	}

@@ -127,7 +127,7 @@ func (src *source) Expression(ctx context.Context, sql string) (c table.Column, 
 		c = columns[0]
 		c.Name, c.SQL = "", sql
 		c.Type.Cast = strings.Replace(c.Type.Cast, "[value]", "("+sql+")", 1)
-		return nil
+		return src.markFiltered(ctx, s, sql)
 	})
 	return c, err
 }
