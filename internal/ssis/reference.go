@@ -14,7 +14,7 @@ import (
 func (r *route) fetch(f expr.Fetched) draft.Mapping {
 	l := r.lookups[f.Lookup]
 	l.used = true
-	written := &draft.Lookup{Relation: l.spelled, Take: draft.Text(l.column(f.Column)), Multiple: "first"}
+	written := &draft.Lookup{Relation: l.spelled, Take: draft.Text(l.column(f.Column)), Multiple: "first", MatchNulls: l.fullCache()}
 	if written.URL == r.written.URL {
 		written.URL = ""
 	}
@@ -129,7 +129,7 @@ func (r *route) reportComparison(l *lookup) {
 	}
 	switch {
 	case !l.fullCache():
-		r.note(l.where, "Without a full cache, NULL matched nothing. In the job NULL matches NULL.")
+		r.note(l.where, "Without a full cache, NULL matched nothing. In the job that holds when all the values to match are NULL; beside other values, NULL matches NULL.")
 	case len(texts) > 0:
 		r.note(l.where, "Its full cache compared %s exactly, with case and trailing spaces. The job compares by the column's collation, "+
 			"under which 'a', 'A' and 'a ' are usually one key.", strings.Join(texts, ", "))

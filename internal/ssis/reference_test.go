@@ -36,7 +36,7 @@ func TestLookupsChainAndMayBeTheKey(t *testing.T) {
 		found, _, _ = found.Lookup(x.Lookup{Name: "Brand", Connection: "DW", SQL: "SELECT * FROM Brand", On: []string{"P=ProductKey"}, Take: []string{"B i4"}})
 		_, fresh, _ := found.Lookup(x.Lookup{Name: "Known", Connection: "DW", SQL: "SELECT B FROM Fact", On: []string{"B=B"}})
 		fresh.Into("Fact", "Fact", "B Qty")
-	})).runs("key: [B]", "B: lookup: table: Brand match: P: lookup: url: ${ERP_URL} table: dim.Product", "missing: fail multiple: first take: B missing: skip")
+	})).runs("key: [B]", "B: lookup: table: Brand match: P: lookup: url: ${ERP_URL} table: dim.Product", "missing: fail multiple: first match_nulls: true take: B missing: skip")
 }
 
 func TestALookupThatOnlyFiltersStillFilters(t *testing.T) {
@@ -88,7 +88,7 @@ func TestAModifiedPartialCacheQueryIsNotGuessedAt(t *testing.T) {
 			found.Into("Fact", "Fact", "ProductKey")
 		}))
 	}
-	partial("[refTable].[Code] = ?").runs("take: Id").says("Without a full cache, NULL matched nothing")
+	partial("[refTable].[Code] = ?").runs("take: Id", "!match_nulls").says("Without a full cache, NULL matched nothing")
 	partial("[refTable].[Code] = ? and [refTable].[Since] <= ?").holds("add between")
 }
 

@@ -83,11 +83,12 @@ type Mapping struct {
 
 // Lookup is a reference lookup.
 type Lookup struct {
-	Relation `yaml:",inline"`
-	Match    Entries `yaml:"match"`
-	Take     Text    `yaml:"take"`
-	Missing  Missing `yaml:"missing"`
-	Multiple Text    `yaml:"multiple"`
+	Relation   `yaml:",inline"`
+	Match      Entries `yaml:"match"`
+	Take       Text    `yaml:"take"`
+	Missing    Missing `yaml:"missing"`
+	Multiple   Text    `yaml:"multiple"`
+	MatchNulls bool    `yaml:"match_nulls,omitempty"`
 }
 
 // Missing is a Word or, without one, a Value that is nil for NULL.
