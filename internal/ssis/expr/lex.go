@@ -30,22 +30,24 @@ type token struct {
 	text string
 }
 
+// Each form has one ^ at its very start. With one in each alternative, a form
+// that does not match would search all the rest of the text.
 var tokenForms = []struct {
 	kind Kind
 	form *regexp.Regexp
 }{
 	// A lineage is a path of names, and one of those may be a GUID in braces.
-	{Column, regexp.MustCompile(`^#\{((?:[^{}]|\{[^{}]*\})*)\}|^#(\d+)`)},
-	{Variable, regexp.MustCompile(`^@\[([^\]]*)\]|^@([\pL\pN_$]+(?:::[\pL\pN_$]+)?)`)},
+	{Column, regexp.MustCompile(`^#(?:\{((?:[^{}]|\{[^{}]*\})*)\}|(\d+))`)},
+	{Variable, regexp.MustCompile(`^@(?:\[([^\]]*)\]|([\pL\pN_$]+(?:::[\pL\pN_$]+)?))`)},
 	{stringLiteral, regexp.MustCompile(`(?s)^"((?:[^"\\]|\\.)*)"`)},
 	{numberLiteral, regexp.MustCompile(`^(\.?\d(?:[eE][-+]|[\w.])*)`)},
-	{word, regexp.MustCompile(`^\[([^\]]*)\]|^([\pL_][\pL\pN_]*)`)},
+	{word, regexp.MustCompile(`^(?:\[([^\]]*)\]|([\pL_][\pL\pN_]*))`)},
 	{Operator, regexp.MustCompile(`^(&&|\|\||[=!<>]=|[-+*/%<>!~&|^?:(),=])`)},
 }
 
 func lex(text string) (tokens []token, err error) {
 next:
-	for rest := strings.TrimSpace(text); rest != ""; {
+	for rest := strings.TrimSpace(text); rest != "" && len(tokens) <= mostTokens; {
 		for _, f := range tokenForms {
 			match := f.form.FindStringSubmatch(rest)
 			if match == nil {
