@@ -60,6 +60,7 @@ func TestAQuoteNeverSwallowsRowsUnasked(t *testing.T) {
 		{name: "none", content: tabs, settings: settings{Quote: "none"}, want: `id|size|n: "1" "\"big" "5" / "2" "small" "6" / "3" "12\"" "7"`},
 		{name: "meant", content: tabs, settings: settings{Quote: `"`}, want: `id|size|n: "1" "big\t5\n2\tsmall\t6\n3\t12" "7"`},
 		{name: "an address", content: "id,to\n1,\"12 Main St\nSpringfield, IL\"\n", want: `id|to: "1" "12 Main St\nSpringfield, IL"`},
+		{name: "a file that has shown its quoting", content: "id,f\n1,\"a,b\"\n2,\"x\nmax(1,2)\"\n", want: `id|f: "1" "a,b" / "2" "x\nmax(1,2)"`},
 		{name: "never closed", content: "a\tb\n1\t\"big\n", refusal: "source.quote"},
 	})
 }

@@ -25,7 +25,8 @@ type Reader struct {
 	// the bare cells that had none.
 	Spaces, Tight int
 	// Width, if set, makes it an error that a quote joins lines which would each
-	// be a row of that many cells without it.
+	// be a row of that many cells without it. It is cleared by the first row of one
+	// line that has that many only thanks to its quotes, since they then mean quoting.
 	Width int
 
 	from        io.Reader
@@ -48,6 +49,8 @@ type Reader struct {
 	doubled []int
 	// breaks counts the line ends inside its cells.
 	breaks int64
+	// quotes says that some cell so far has been in quotes.
+	quotes bool
 }
 
 // NewReader reads text of a dialect.
@@ -89,6 +92,9 @@ func (r *Reader) take(size int) (*record.Record, error) {
 	if r.breaks > 0 && r.Width > 1 && r.joinsRows(r.rest[:size]) {
 		return nil, r.invalid(`a quote joins lines %d to %d into one row, though each looks like a row of its own; `+
 			`set source.quote to none if quotes are part of the text, or to '"' if they enclose it`, r.line, r.line+r.breaks)
+	}
+	if r.quotes && r.breaks == 0 && len(r.record.Cells) == r.Width && bytes.Count(r.rest[:size], r.delimiter) >= r.Width && r.Terminator == "" {
+		r.Width = 0
 	}
 	for _, i := range r.doubled {
 		r.record.Cells[i].Text = undouble(r.record.Cells[i].Text, r.Quote)
@@ -269,7 +275,7 @@ func (r *Reader) quoted(text []byte, start int) (int, error) {
 	if doubled {
 		r.doubled = append(r.doubled, len(r.record.Cells))
 	}
-	r.breaks += breaks
+	r.breaks, r.quotes = r.breaks+breaks, true
 	r.record.Cells = append(r.record.Cells, record.Cell{Text: inside, Form: record.Quoted})
 	return end, nil
 }

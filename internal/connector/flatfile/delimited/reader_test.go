@@ -3,6 +3,7 @@ package delimited
 import (
 	"encoding/csv"
 	"errors"
+	"fmt"
 	"io"
 	"math/rand/v2"
 	"slices"
@@ -43,6 +44,35 @@ func TestWhatEncodingCSVWritesComesBackWhereverTheBufferEnds(t *testing.T) {
 		}
 		if _, err := r.Next(); !errors.Is(err, io.EOF) {
 			t.Fatalf("after %q: %v", &text, err)
+		}
+	}
+}
+
+func TestNoDialectDependsOnWhereTheBufferEnds(t *testing.T) {
+	dice := rand.New(rand.NewPCG(5, 6))
+	pieces := []string{"a", "é", "+", "|", "+|", "&|", "&|\n", "&|\r\n", "\n", "\r\n", "'", "''", "\x00"}
+	dialects := []Dialect{
+		{Delimiter: "+|", Quote: '\''}, {Delimiter: "+|", Terminator: "&|\n", Quote: '\''}, {Delimiter: "|", Terminator: "&|\n"},
+		{Delimiter: "|", Terminator: "\n", Cells: 3}, {Length: 4}, {},
+	}
+	for range 3000 {
+		dialect, text := dialects[dice.IntN(len(dialects))], "a+|a+|a&|\n"
+		for range dice.IntN(20) {
+			text += pieces[dice.IntN(len(pieces))]
+		}
+		text += "a&|\n"
+		read := func(buffer int) (all string) {
+			r := NewReader(strings.NewReader(text), dialect)
+			r.buffer = make([]byte, buffer)
+			for {
+				got, err := r.Next()
+				if all += fmt.Sprintln(got, err); err != nil {
+					return all
+				}
+			}
+		}
+		if whole, pieced := read(1000), read(1+dice.IntN(12)); whole != pieced {
+			t.Fatalf("%q in %+v:\n%s\nbut\n%s", text, dialect, whole, pieced)
 		}
 	}
 }
