@@ -40,10 +40,14 @@ func TestAnUnfinishedPlanIsResumed(t *testing.T) {
 	})
 }
 
-func TestACursorAndAFeedGoOnWithNoSweep(t *testing.T) {
+func TestACursorAndAFeedGoOnFromTheirPositions(t *testing.T) {
 	for _, c := range []scenario{byCursor, byFeed} {
 		t.Run(c.name, func(t *testing.T) {
 			continued(t, c, func(t *testing.T, s *site) {
+				// The release stored nothing that shows whether rows changed outside a feed.
+				if c.feed && s.run().Pass != "sweep" {
+					t.Error("the feed did not sweep once")
+				}
 				s.Exec(t, newRow)
 				if summary := s.run(); summary.Pass != c.name || summary.KeysRead != 1 {
 					t.Errorf("got %+v", summary)
