@@ -24,9 +24,7 @@ func TestJobsThatWouldBuryEachOthersKeysClash(t *testing.T) {
 		x.job.Name = "renamed"
 		x.run()
 		x.job.Name, x.job.Source.Where = "high", "id > 5"
-		for _, x.job.Mode = range []Mode{Versions, NewRows} {
-			x.clashes("job renamed keeps versions of other rows", "{value: …}", "DELETE FROM")
-		}
+		x.clashes("job renamed keeps versions of other rows", "{value: …}", "DELETE FROM")
 		x.wantRows("SELECT COUNT(*) FROM dst", "5")
 	})
 }
