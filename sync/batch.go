@@ -29,6 +29,8 @@ type batch struct {
 	// unfiltered keeps the rows that seem unchanged, and inOrder says that rows
 	// with one key follow each other in time.
 	unfiltered, inOrder bool
+	// inserts marks the rows that a feed gave as inserted, where that needs a check.
+	inserts map[int]bool
 	// unfit are the rows that did not convert, as the source gave them.
 	unfit    *table.Buffer
 	refusals []unfitRow
@@ -98,6 +100,7 @@ func (b *batch) add(source table.Row) error {
 	}
 	if b.known(c.encoded) {
 		b.counts.skipCached()
+		b.pass.skippedKeys.add(c.encoded)
 		return nil
 	}
 	if refused := c.convertRest(source); refused != nil {

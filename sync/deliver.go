@@ -103,11 +103,17 @@ func (d *delivery) attempt(ctx context.Context, claim *lookup.Claim) (done bool,
 	c := d.batch.counts
 	if d.job.Mode != Versions {
 		chosen = d.pickNew(claim, &c)
-	} else if chosen, err = d.pickVersions(ctx, claim, &c); err != nil {
+		chosen.rejected, err = d.secondInserts(ctx, claim)
+		// They were counted as skipped.
+		c.skipped, c.duplicates = c.skipped-int64(len(chosen.rejected)), c.duplicates+int64(len(chosen.rejected))
+	} else {
+		chosen, err = d.pickVersions(ctx, claim, &c)
+	}
+	if err != nil {
 		return false, err
 	}
 	if d.files != nil {
-		if err := d.checkSkipped(ctx, c.skipped+c.duplicates > 0); err != nil {
+		if err := d.checkSkipped(ctx, c.duplicates > 0 || c.skipped > 0 && !d.skippedKeys.distinct()); err != nil {
 			return false, err
 		}
 	}
@@ -222,7 +228,12 @@ func (d *delivery) insert(ctx context.Context, tx connector.Tx, picks []int) err
 	if len(picks) == 0 {
 		return nil
 	}
-	return d.stage(ctx, "bulk copy", nil, func(ctx context.Context) error { return d.copyRows(ctx, tx, picks) })
+	return d.stage(ctx, "bulk copy", nil, func(ctx context.Context) error {
+		if err := d.copyRows(ctx, tx, picks); err != nil {
+			return err
+		}
+		return d.checkStoredKeys(ctx, tx, picks)
+	})
 }
 
 func (d *delivery) copyRows(ctx context.Context, tx connector.Tx, picks []int) error {

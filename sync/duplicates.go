@@ -54,6 +54,7 @@ func (p *pass) drops(key []byte, verdict lookup.Verdict, c *counts) bool {
 	// it, or its row has moved to another range.
 	case verdict == lookup.Present || p.unique || p.job.Mode != Versions && (p.used || p.feed != nil):
 		c.skipped++
+		p.skippedKeys.add(key)
 	default:
 		if c.duplicates++; c.duplicate == "" {
 			c.duplicate = p.pairs.labelKey(key)
@@ -115,9 +116,11 @@ type duplicateCheck struct {
 // checkDuplicates searches for conflicts before any write. New files are spared that
 // read until one of their rows is about to be skipped.
 func (p *pass) checkDuplicates(ctx context.Context) error {
-	p.unique = p.uniqueInSource()
 	newFiles := p.files != nil && p.job.Mode != Versions && p.job.Duplicates != FailOnDuplicates &&
 		!(p.files.recorded && p.pairs.keyedByLine())
+	if newFiles && p.job.Duplicates != KeepFirst {
+		p.skippedKeys = p.newSkippedKeys()
+	}
 	return p.checkSkipped(ctx, !newFiles)
 }
 

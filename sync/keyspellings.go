@@ -1,6 +1,8 @@
 package sync
 
 import (
+	"context"
+	"fmt"
 	"regexp"
 	"slices"
 
@@ -29,10 +31,46 @@ func (p *pairing) allowSpellings() {
 	}
 }
 
+func (p *pairing) hasSpellings() bool {
+	return slices.ContainsFunc(p.key, func(c table.Column) bool { return c.Spelling != table.Spelling{} })
+}
+
+// checkAdoptedSpellings precedes the first run of Versions. All the versions of a key
+// must be spelt alike, or queries of the history would take them for two keys.
+func (s *session) checkAdoptedSpellings(ctx context.Context) error {
+	lenient := *s.pairs
+	if lenient.allowSpellings(); s.job.Mode != Versions || !lenient.hasSpellings() {
+		return nil
+	}
+	var first table.Row
+	if err := s.retry(ctx, func() (err error) {
+		first, err = s.destination.First(ctx, s.pairs.key, s.pairs.scope)
+		return blame("destination", err)
+	}); first == nil || err != nil {
+		return err
+	}
+	// unmatched holds the keys that only one side has, and whether that is the source.
+	unmatched, row := make(map[string]bool), make(table.Row, len(s.pairs.key))
+	return s.takeCensus(ctx, &census{destination: true, each: func(key *keyCount) error {
+		inSource := key.source > 0
+		if inSource == key.live() {
+			return nil
+		}
+		s.pairs.key.Decode(row, key.spellings[0])
+		plain := string(lenient.key.Append(nil, row))
+		if other, met := unmatched[plain]; met && other != inSource {
+			return fmt.Errorf("row %s: the source and the destination pad or spell this key differently, which would split its history; "+
+				"give it the destination's spelling with {sql: …} in destination.map, such as rtrim for a char(n)", s.pairs.label(row))
+		}
+		unmatched[plain] = inSource
+		return nil
+	}})
+}
+
 // spellings returns keys in all the ways that the destination may have them, and
 // for each of those the position of its key.
 func (p *pairing) spellings(keys *lookup.Keys) (connector.Keys, func(int) int) {
-	if !slices.ContainsFunc(p.key, func(c table.Column) bool { return c.Spelling != table.Spelling{} }) {
+	if !p.hasSpellings() {
 		return p.decode(keys), func(i int) int { return i }
 	}
 	var all table.List

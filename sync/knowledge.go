@@ -61,7 +61,7 @@ func (s *session) keyIndexed() bool {
 // rows leaves all to probes.
 func (p *pass) recall(ctx context.Context) (err error) {
 	warm, indexed := p.warm, p.keyIndexed()
-	p.warm = nil
+	p.warm, p.unique = nil, p.uniqueInSource()
 	// With no index each probe is a scan, so a Runner pays for one and keeps it.
 	scan := !p.files.idle() && (p.kind == state.Sweep || !p.few || p.keepsWarm && !indexed)
 	if p.spreads() {

@@ -31,7 +31,9 @@ type parcel struct {
 
 func (f *follower) newParcel(at connector.Position) *parcel {
 	b := f.newBatch()
-	b.unfiltered, b.inOrder = true, true
+	if b.unfiltered, b.inOrder = true, true; f.checksInserts() {
+		b.known, b.inserts = func([]byte) bool { return false }, make(map[int]bool)
+	}
 	return &parcel{follower: f, batch: b, at: at}
 }
 
@@ -93,8 +95,12 @@ func (p *parcel) add(change *connector.Change) error {
 	case f.job.Mode == Versions:
 		return p.addVersions(change)
 	case change.Kind != connector.Delete:
+		next := p.batch.keys.Len()
 		if err := p.batch.add(change.New); err != nil {
 			return err
+		}
+		if p.batch.inserts != nil && p.batch.keys.Len() > next {
+			p.batch.inserts[next] = change.Kind == connector.Insert
 		}
 	}
 	// The sweep may come too late for a row that leaves.

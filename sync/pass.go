@@ -45,6 +45,7 @@ type pass struct {
 	// suspects are keys that syncSuspects deals with, and how many rows each has.
 	suspects       map[string]int64
 	duplicateCheck duplicateCheck
+	skippedKeys    *skippedKeys
 	rejectedKeys   keyTally
 	order          []orderColumn
 
@@ -55,6 +56,8 @@ type pass struct {
 	pool     *probePool
 	// mostlyNew says that the key pass is not worth making.
 	mostlyNew atomic.Bool
+	// keysSurvive says that no more writes need checkStoredKeys.
+	keysSurvive atomic.Bool
 }
 
 // work is all that a pass does between its plan and its finish.

@@ -41,6 +41,11 @@ func (p *pass) begin(ctx context.Context, restart bool) error {
 	if err := p.checkReusedKeys(ctx, last); err != nil {
 		return err
 	}
+	if len(last) == 0 {
+		if err := p.checkAdoptedSpellings(ctx); err != nil {
+			return err
+		}
+	}
 	if err := p.chooseFiles(ctx, restart); err != nil {
 		return err
 	}

@@ -97,10 +97,14 @@ func (r *run) rehearse(ctx context.Context) error {
 	}
 	r.tally.summary.Unpaired = r.pairs.unpaired
 	var would counts
+	var live int64
 	versions := r.job.Mode == Versions
 	c := &census{destination: true, values: versions || r.job.Duplicates != KeepFirst && !r.uniqueInSource(), each: func(key *keyCount) error {
 		if r.stopsAt(key) {
 			return r.duplicateError(ctx, r.source, key.spellings[0])
+		}
+		if key.source > 0 || key.live() {
+			live++
 		}
 		if key.conflicts() && r.rejectsConflicts() {
 			would.rejected += key.source - 1
@@ -134,6 +138,9 @@ func (r *run) rehearse(ctx context.Context) error {
 		would.rejected += c.unfit
 	}
 	r.tally.addRows(would)
+	if err == nil && !r.mayDelete(would.tombstones, live) {
+		return r.tooManyDeletes("the source lacks", would.tombstones, live)
+	}
 	if err == nil && rejects.Max > 0 && would.rejected > rejects.Max {
 		return errors.New(rejects.overMax())
 	}

@@ -179,6 +179,9 @@ type Tx interface {
 	// returns, deferred ones too, and a row that breaks one makes it fail as
 	// Refused or Duplicate. NULL stays NULL and identity values are kept.
 	Insert(ctx context.Context, load Load) error
+	// Probe is Destination.Probe for the keys that this transaction has inserted. It
+	// may miss the rows of other transactions.
+	Probe(ctx context.Context, keys Keys, scope []Constant) ([]bool, error)
 	// Fence takes a lock of the table's own, apart from Destination.Lock, and
 	// holds it to the end of the transaction. It waits for its turn.
 	Fence(ctx context.Context, exclusive bool) error
