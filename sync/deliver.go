@@ -242,7 +242,7 @@ func (d *delivery) copyRows(ctx context.Context, tx connector.Tx, picks []int) e
 		return err
 	}
 	rows.stamps = d.batch.stamps
-	err = tx.Insert(ctx, connector.Load{Columns: d.pairs.written(), Rows: rows, SkipTriggers: d.job.Destination.SkipTriggers})
+	err = tx.Insert(ctx, connector.Load{Columns: d.pairs.written(), Rows: rows, SkipTriggers: d.job.Destination.SkipTriggers, NoTableLock: d.job.Destination.NoTableLock})
 	if class := connector.ClassOf(err); class == connector.Refused || class == connector.Duplicate {
 		return &refusedError{err}
 	}

@@ -127,6 +127,8 @@ type Destination struct {
 	Indexes Indexes
 	// SkipTriggers is fire_triggers: false. Only SQL Server can honour it.
 	SkipTriggers bool
+	// NoTableLock is table_lock: false. Only SQL Server takes such a lock.
+	NoTableLock bool
 	// StateSchema holds the deltasync_* tables; empty for the table's schema.
 	StateSchema string
 }

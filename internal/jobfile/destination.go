@@ -19,6 +19,7 @@ func (d *decoder) destination(e entry, destination *sync.Destination) {
 		"new_columns":   set(d, &destination.NewColumns, oneOf(sync.IgnoreColumns, sync.AddColumns, sync.FailOnColumns)),
 		"indexes":       set(d, &destination.Indexes, oneOf(sync.KeepIndexes, sync.RebuildIndexes)),
 		"fire_triggers": set(d, &destination.SkipTriggers, negated),
+		"table_lock":    set(d, &destination.NoTableLock, negated),
 		"state_schema":  set(d, &destination.StateSchema, notURL),
 	})
 }

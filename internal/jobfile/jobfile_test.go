@@ -79,7 +79,7 @@ func TestEverySettingReachesTheJob(t *testing.T) {
 				"Plant":      {Value: new("Köln")},
 				"Checked":    {Default: true},
 			},
-			NewColumns: sync.AddColumns, Indexes: sync.RebuildIndexes, SkipTriggers: true, StateSchema: "etl",
+			NewColumns: sync.AddColumns, Indexes: sync.RebuildIndexes, SkipTriggers: true, NoTableLock: true, StateSchema: "etl",
 		},
 		Duplicates: sync.RejectDuplicates,
 		MaxDeletes: &sync.DeleteLimit{Percent: 10},

@@ -20,6 +20,7 @@ jobs:
       new_columns: add
       indexes: rebuild
       fire_triggers: false
+      table_lock: false
       state_schema: etl
     mode: versions
     duplicates: reject
