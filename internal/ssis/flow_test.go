@@ -104,7 +104,7 @@ func TestAFlatFile(t *testing.T) {
 	convert(t, x.FlatFile("In", `C:\in\stock.csv`, []string{"Id", "Name"}), x.Flow("Load", func(s x.Stream) {
 		s.Source("Microsoft.FlatFileSource", "In", nil, "Id str 50", "Name str 50").
 			Convert("Types", "N i4 = #Id").Derive("Tidy", "T wstr 50 = TRIM(#Name)", "At dbTimeStamp = GETDATE()").Into("To", "T", "Id=N Name=T At")
-	})).runs(`source: file: 'C:\in\stock.csv' delimiter: ';' encoding: cp1252 header_row: 1 columns: [Id, Name]`,
+	})).runs(`source: file: 'C:\in\stock.csv' delimiter: ';' quote: '"' encoding: cp1252 header_row: 1 columns: [Id, Name]`,
 		"columns: [Id] map: Name: sql: \"trim(coalesce(CAST(`Name` AS TEXT), ''))\" At: generate: local_now").says("{generate: file_name} and {generate: line}")
 }
 
