@@ -66,9 +66,9 @@ func TestAFilterKeepsOrRefusesButNeverMisjudges(t *testing.T) {
 }
 
 func TestSQLThatLeavesACellsMeaningOpenIsRefused(t *testing.T) {
-	const padded = `f.csv: line 4: column qty: "05" *CAST([qty] AS NUMERIC) or CAST([qty] AS TEXT)`
+	const padded = `f.csv: line 4: column qty: the value *CAST([qty] AS NUMERIC) or CAST([qty] AS TEXT)`
 	for where, want := range map[string]string{
-		"qty > id": padded, "qty > '9'": padded, "(SELECT qty) > 9": padded, "ok = id": `line 2: column ok: "yes" *CAST([ok] AS BOOLEAN)`,
+		"qty > id": padded, "qty > '9'": padded, "(SELECT qty) > 9": padded, "ok = id": `line 2: column ok: the value *CAST([ok] AS BOOLEAN)`,
 	} {
 		_, err := outcomes(t, settings{}, where, "id")
 		wantInvalid(t, err, want)
