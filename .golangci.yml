@@ -10,6 +10,7 @@ linters:
     - bidichk
     - bodyclose
     - copyloopvar
+    - depguard
     - durationcheck
     - errname
     - errorlint
@@ -30,6 +31,152 @@ linters:
     - usetesting
     - wastedassign
   settings:
+    depguard:
+      # Imports point down the table of packages in docs/architecture.md.
+      rules:
+        databases:
+          files:
+            - "**/internal/connector/**"
+            - "**/internal/state/**"
+            - "**/internal/table/**"
+            - "**/internal/reference/**"
+            - "**/internal/latest/**"
+            - "**/internal/cursor/**"
+            - "**/lookup/*.go"
+            - "**/checkpoint/*.go"
+            - "!$test"
+          deny:
+            - pkg: deltasync/internal/job$
+            - pkg: deltasync/internal/report$
+            - pkg: deltasync/internal/pause$
+            - pkg: deltasync/internal/observe$
+            - pkg: deltasync/internal/retry$
+            - pkg: deltasync/internal/mapping$
+            - pkg: deltasync/internal/resolve$
+            - pkg: deltasync/internal/stored$
+            - pkg: deltasync/internal/compare$
+            - pkg: deltasync/internal/status$
+            - pkg: deltasync/internal/rejects$
+            - pkg: deltasync/internal/batch$
+            - pkg: deltasync/internal/sharedscan$
+            - pkg: deltasync/internal/mode$
+            - pkg: deltasync/internal/duplicates$
+            - pkg: deltasync/internal/indexes$
+            - pkg: deltasync/internal/doctor$
+            - pkg: deltasync/internal/writer$
+            - pkg: deltasync/internal/extract$
+            - pkg: deltasync/internal/feed$
+            - pkg: deltasync/internal/spread$
+            - pkg: deltasync/internal/engine$
+            - pkg: deltasync/sync$
+        settings:
+          files:
+            - "**/internal/job/**"
+            - "**/internal/report/**"
+            - "**/internal/pause/**"
+            - "**/internal/observe/**"
+            - "**/internal/retry/**"
+            - "!$test"
+          deny:
+            - pkg: deltasync/internal/mapping$
+            - pkg: deltasync/internal/resolve$
+            - pkg: deltasync/internal/stored$
+            - pkg: deltasync/internal/compare$
+            - pkg: deltasync/internal/status$
+            - pkg: deltasync/internal/rejects$
+            - pkg: deltasync/internal/batch$
+            - pkg: deltasync/internal/sharedscan$
+            - pkg: deltasync/internal/mode$
+            - pkg: deltasync/internal/duplicates$
+            - pkg: deltasync/internal/indexes$
+            - pkg: deltasync/internal/doctor$
+            - pkg: deltasync/internal/writer$
+            - pkg: deltasync/internal/extract$
+            - pkg: deltasync/internal/feed$
+            - pkg: deltasync/internal/spread$
+            - pkg: deltasync/internal/engine$
+            - pkg: deltasync/sync$
+        resolution:
+          files:
+            - "**/internal/mapping/**"
+            - "**/internal/resolve/**"
+            - "!$test"
+          deny:
+            - pkg: deltasync/internal/stored$
+            - pkg: deltasync/internal/compare$
+            - pkg: deltasync/internal/status$
+            - pkg: deltasync/internal/rejects$
+            - pkg: deltasync/internal/batch$
+            - pkg: deltasync/internal/sharedscan$
+            - pkg: deltasync/internal/mode$
+            - pkg: deltasync/internal/duplicates$
+            - pkg: deltasync/internal/indexes$
+            - pkg: deltasync/internal/doctor$
+            - pkg: deltasync/internal/writer$
+            - pkg: deltasync/internal/extract$
+            - pkg: deltasync/internal/feed$
+            - pkg: deltasync/internal/spread$
+            - pkg: deltasync/internal/engine$
+            - pkg: deltasync/sync$
+        reading:
+          files:
+            - "**/internal/stored/**"
+            - "**/internal/compare/**"
+            - "**/internal/status/**"
+            - "**/internal/rejects/**"
+            - "**/internal/batch/**"
+            - "**/internal/sharedscan/**"
+            - "!$test"
+          deny:
+            - pkg: deltasync/internal/mode$
+            - pkg: deltasync/internal/duplicates$
+            - pkg: deltasync/internal/indexes$
+            - pkg: deltasync/internal/doctor$
+            - pkg: deltasync/internal/writer$
+            - pkg: deltasync/internal/extract$
+            - pkg: deltasync/internal/feed$
+            - pkg: deltasync/internal/spread$
+            - pkg: deltasync/internal/engine$
+            - pkg: deltasync/sync$
+        modes:
+          files:
+            - "**/internal/mode/**"
+            - "**/internal/duplicates/**"
+            - "**/internal/indexes/**"
+            - "**/internal/doctor/**"
+            - "!$test"
+          deny:
+            - pkg: deltasync/internal/writer$
+            - pkg: deltasync/internal/extract$
+            - pkg: deltasync/internal/feed$
+            - pkg: deltasync/internal/spread$
+            - pkg: deltasync/internal/engine$
+            - pkg: deltasync/sync$
+        writing:
+          files:
+            - "**/internal/writer/**"
+            - "!$test"
+          deny:
+            - pkg: deltasync/internal/extract$
+            - pkg: deltasync/internal/feed$
+            - pkg: deltasync/internal/spread$
+            - pkg: deltasync/internal/engine$
+            - pkg: deltasync/sync$
+        producers:
+          files:
+            - "**/internal/extract/**"
+            - "**/internal/feed/**"
+            - "**/internal/spread/**"
+            - "!$test"
+          deny:
+            - pkg: deltasync/internal/engine$
+            - pkg: deltasync/sync$
+        engine:
+          files:
+            - "**/internal/engine/**"
+            - "!$test"
+          deny:
+            - pkg: deltasync/sync$
     errcheck:
       exclude-functions:
         - (*database/sql.Tx).Rollback

@@ -21,8 +21,8 @@ type Range struct {
 	// Done commits with the range's rows, as do the fields below.
 	Done               bool
 	Inserted, Rejected int64
-	// Witness is one key that the range inserted, if it inserted any.
-	Witness []byte
+	// Sentinel is one key that the range inserted, if it inserted any.
+	Sentinel []byte
 }
 
 // Cut returns the ranges that ascending bounds make. The first and the last are
@@ -90,7 +90,7 @@ func (p *Plan) Whole(nulls bool) bool {
 }
 
 // Obstacle says why the plan cannot be resumed on today's basis, or is empty
-// when it can. The caller should still look for each range's Witness.
+// when it can. The caller should still look for each range's Sentinel.
 func (p *Plan) Obstacle(now Basis) string {
 	expected := p.Basis.Rows
 	for _, r := range p.Ranges {

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"deltasync/internal/spread"
 	"deltasync/internal/testdb"
 )
 
@@ -78,7 +79,7 @@ func TestSeveralDestinationsAreNeverSpread(t *testing.T) {
 	x := numbered(t, testdb.SQLite(t), 20, plainDst)
 	x.exec("CREATE TABLE dst2 (" + plainDst + ")")
 	x.job.Destination, x.job.Destinations = Destination{}, []Destination{x.job.Destination, {URL: x.URL, Table: "dst2"}}
-	for _, result := range RunAll(t.Context(), x.job, Options{Spread: func(context.Context, Share) (Summary, error) {
+	for _, result := range RunAll(t.Context(), x.job, Options{Spread: func(context.Context, spread.Share) (Summary, error) {
 		return Summary{}, errors.New("the ranges were handed out")
 	}}) {
 		if result.Err != nil || result.Inserted != 20 {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"deltasync/internal/connector"
+	"deltasync/internal/doctor"
 	"deltasync/internal/testdb"
 )
 
@@ -155,39 +156,11 @@ func TestARunnersCacheStaysWarmUntilAnotherRunComesBetween(t *testing.T) {
 	}
 }
 
-func TestAStopEndsTheWaitForAFaultToPass(t *testing.T) {
-	stop := make(chan struct{})
-	close(stop)
-	err := newRun(Job{}, Options{Stop: stop}).retry(t.Context(), func() error { return errHungUp })
-	if !errors.Is(err, errPaused) {
-		t.Errorf("got %v", err)
-	}
-}
-
 func TestDoctorWantsAnIndexOnTheCursor(t *testing.T) {
 	x := newTables(t, testdb.SQLite(t), "id int PRIMARY KEY, note text, changed int", plainDst)
 	x.job.Changes.Cursor = "changed"
-	diagnosis, err := Doctor(t.Context(), x.job)
+	diagnosis, err := doctor.Examine(t.Context(), x.job)
 	wantWords(t, fmt.Sprint(diagnosis.Findings, err), "the cursor changed has no index", "even a run with few changes scans the table")
-}
-
-func TestASweepIsDue(t *testing.T) {
-	last := time.Date(2026, 1, 30, 2, 0, 0, 0, time.UTC)
-	for _, c := range []struct {
-		sweep        Sweep
-		before, from time.Duration
-	}{
-		{Sweep{}, 23 * time.Hour, 24*time.Hour - time.Minute},
-		{Sweep{Every: time.Hour}, 58 * time.Minute, time.Hour},
-		{Sweep{Cron: "CRON_TZ=Asia/Tokyo 0 12 * * *"}, 59 * time.Minute, time.Hour},
-	} {
-		if c.sweep.due(last, last.Add(c.before)) || !c.sweep.due(last, last.Add(c.from)) {
-			t.Errorf("%+v should fall due between %v and %v", c.sweep, c.before, c.from)
-		}
-	}
-	if (Sweep{Never: true}).due(last, last.AddDate(10, 0, 0)) {
-		t.Error("never fell due")
-	}
 }
 
 func TestMistakesInChangesAreRefusedByName(t *testing.T) {

@@ -5,15 +5,15 @@ import (
 	"net/url"
 	"strings"
 	"testing"
-	"time"
 
-	"deltasync/internal/table"
+	"deltasync/internal/doctor"
+	"deltasync/internal/report"
 	"deltasync/internal/testdb"
 )
 
-func (x *tables) diagnose() (Diagnosis, string) {
+func (x *tables) diagnose() (report.Diagnosis, string) {
 	x.t.Helper()
-	diagnosis, err := Doctor(x.t.Context(), x.job)
+	diagnosis, err := doctor.Examine(x.t.Context(), x.job)
 	if err != nil {
 		x.t.Fatal(err)
 	}
@@ -29,7 +29,7 @@ func TestDoctorTimesEachStageAndLeavesNothingBehind(t *testing.T) {
 		x := numbered(t, db, 200, "id int PRIMARY KEY, note varchar(20)")
 		for _, rows := range []string{"0", "200"} {
 			diagnosis, findings := x.diagnose()
-			if len(diagnosis.Links) != 2 || len(diagnosis.Speeds) != 3 || strings.Contains(findings, levelError) {
+			if len(diagnosis.Links) != 2 || len(diagnosis.Speeds) != 3 || strings.Contains(findings, "error") {
 				t.Errorf("with %s rows: %+v", rows, diagnosis)
 			}
 			x.wantRows("SELECT COUNT(*) FROM dst", rows)
@@ -75,7 +75,7 @@ func (x *tables) asNewLogin() {
 
 func (x *tables) setUp() {
 	x.t.Helper()
-	statements, err := SetupSQL(x.t.Context(), x.job)
+	statements, err := doctor.SetupSQL(x.t.Context(), x.job)
 	if err != nil {
 		x.t.Fatal(err)
 	}
@@ -115,12 +115,4 @@ func TestSetupSQLMakesTheSchemasTableAndColumnsThatAreMissing(t *testing.T) {
 	x.setUp()
 	x.run()
 	x.wantRows("SELECT sum(extra) FROM hist.dst", "5")
-}
-
-func TestDoctorNamesNoBottleneckInARunThatTakesNoTime(t *testing.T) {
-	d := &doctor{session: &session{chunk: &table.Column{}}}
-	d.judge(&sample{read: 101, keysRead: 101, absent: 101, allKeys: true, written: 101, fetch: time.Millisecond, write: 3 * time.Millisecond})
-	if d.Bottleneck != "" || d.Advice != "" {
-		t.Errorf("got %+v", d.Diagnosis)
-	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"deltasync/internal/connector"
 	"deltasync/internal/connector/open"
+	"deltasync/internal/resolve"
 	"deltasync/internal/table"
 	"deltasync/internal/testdb"
 )
@@ -74,16 +75,13 @@ func guarded[T any](f *fault, operation func() (T, error)) (result T, err error)
 }
 
 func (f *fault) run(ctx context.Context, job Job) (Summary, error) {
-	r := newRun(job, Options{})
-	defer r.close()
-	r.open = func(ctx context.Context, url string, options connector.Options) (connector.Database, error) {
+	return Run(resolve.WithOpener(ctx, func(ctx context.Context, url string, options connector.Options) (connector.Database, error) {
 		db, err := open.Database(ctx, url, options)
 		if err != nil {
 			return nil, err
 		}
 		return faultyDatabase{db, f}, nil
-	}
-	return r.execute(ctx)
+	}), job, Options{})
 }
 
 type faultyDatabase struct {

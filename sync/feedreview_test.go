@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"deltasync/internal/doctor"
 	"deltasync/internal/testdb"
 )
 
@@ -339,7 +340,7 @@ func TestARenamedJobsSlotIsNamed(t *testing.T) {
 	x.job.Name = "renamed"
 	x.run()
 	wantWords(t, x.log.String(), "pg_drop_replication_slot('"+old+"')")
-	diagnosis, err := Doctor(t.Context(), x.job)
+	diagnosis, err := doctor.Examine(t.Context(), x.job)
 	wantWords(t, fmt.Sprint(diagnosis.Findings, err), "pg_drop_replication_slot('"+old+"')")
 	history, err := Status(t.Context(), x.job)
 	if err != nil || len(history.OtherSlots) != 1 || history.OtherSlots[0].Name != old || history.OtherSlots[0].Job != "j" {

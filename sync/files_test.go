@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"deltasync/internal/doctor"
 	"deltasync/internal/testdb"
 )
 
@@ -170,7 +171,7 @@ func TestEachDestinationSkipsTheFilesThatItHas(t *testing.T) {
 func TestDoctorHasNoRangesOrLinkForFiles(t *testing.T) {
 	x := newFolder(t, testdb.SQLite(t), plainDst)
 	x.write("a.csv", "id,note\n1,a\n")
-	diagnosis, err := Doctor(t.Context(), x.job)
+	diagnosis, err := doctor.Examine(t.Context(), x.job)
 	if err != nil || len(diagnosis.Links) != 1 || strings.Contains(fmt.Sprint(diagnosis), "chunk") {
 		t.Errorf("%+v, error %v", diagnosis, err)
 	}

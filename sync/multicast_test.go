@@ -11,6 +11,9 @@ import (
 
 	"deltasync/internal/connector"
 	"deltasync/internal/connector/open"
+	"deltasync/internal/observe"
+	"deltasync/internal/resolve"
+	"deltasync/internal/sharedscan"
 	"deltasync/internal/table"
 	"deltasync/internal/testdb"
 )
@@ -66,22 +69,19 @@ func (x *tables) wantSplit() {
 
 // runAll runs the job with a fault for each of its first destinations.
 func (x *tables) runAll(faults ...*fault) ([]Result, *meter) {
-	runs, m := x.job.runs(Options{}), new(meter)
-	defer closeAll(runs)
-	for i, r := range runs {
-		f := new(fault)
-		if i < len(faults) {
-			f = faults[i]
-		}
-		r.open = func(ctx context.Context, url string, options connector.Options) (connector.Database, error) {
-			db, err := open.Database(ctx, url, options)
-			if err != nil {
-				return nil, err
-			}
-			return faultyDatabase{meteredDatabase{db, m}, f}, nil
+	m, byTable := new(meter), map[string]*fault{}
+	for i, destination := range x.job.Destinations {
+		if byTable[destination.Table] = new(fault); i < len(faults) {
+			byTable[destination.Table] = faults[i]
 		}
 	}
-	return executeAll(x.t.Context(), x.job, runs), m
+	return RunAll(resolve.WithOpener(x.t.Context(), func(ctx context.Context, url string, options connector.Options) (connector.Database, error) {
+		db, err := open.Database(ctx, url, options)
+		if err != nil {
+			return nil, err
+		}
+		return faultyDatabase{meteredDatabase{db, m}, byTable[observe.From(ctx).Summary().Destination]}, nil
+	}), x.job, Options{}), m
 }
 
 func (x *tables) wantAll(keys, rows int64, counts ...string) {
@@ -101,6 +101,8 @@ func (x *tables) wantAll(keys, rows int64, counts ...string) {
 func TestTheSourceIsReadOnceForAllDestinations(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, db *testdb.DB) {
 		x := split(t, db, 100)
+		// No index shows that the key of odd is unique, so it would be read for duplicates.
+		x.job.Duplicates = KeepFirst
 		x.wantAll(0, 100, "inserted=100", "inserted=50 rows=50", "inserted=50 rows=50")
 		x.wantAll(100, 0, "skipped=100", "skipped=50", "skipped=50")
 		x.exec("DELETE FROM dst WHERE id IN (2, 4, 50)", "DELETE FROM even WHERE id IN (4, 6)", "DELETE FROM odd WHERE label = 'n7'")
@@ -187,7 +189,7 @@ func TestMistakesInDestinationsNameTheirs(t *testing.T) {
 	x := split(t, testdb.SQLite(t), 1)
 	_ = x.fails("destinations: call RunAll")
 	x.job.Destinations[1].When, x.job.Destinations[2].Table = "idd > 0", "DST"
-	errs := Check(t.Context(), x.job.Split(), Options{})
+	errs := resolve.Check(t.Context(), x.job.Split(), nil, true)
 	if errs[0] != nil || errs[1] == nil || errs[2] == nil {
 		t.Fatal(errs)
 	}
@@ -233,18 +235,16 @@ func TestADestinationThatIsHeldUpIsLeftBehind(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		runs := x.job.runs(Options{Progress: func(p Progress) {
+		options := Options{Progress: func(p Progress) {
 			if p.Destination == 0 && p.Inserted == 100 {
 				_ = holder.Rollback()
 			}
-		}})
-		invite(t.Context(), runs, 20*time.Millisecond)
-		for _, result := range executeAll(t.Context(), x.job, runs) {
+		}}
+		for _, result := range RunAll(sharedscan.WithPatience(t.Context(), 20*time.Millisecond), x.job, options) {
 			if result.Err != nil {
 				t.Error(result.Err)
 			}
 		}
-		closeAll(runs)
 		x.wantSplit()
 	}
 }

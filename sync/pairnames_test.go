@@ -7,6 +7,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"deltasync/internal/doctor"
 	"deltasync/internal/table"
 	"deltasync/internal/testdb"
 )
@@ -35,7 +36,7 @@ func TestUnpairedColumnsAreNamedWhenTheyAreNew(t *testing.T) {
 			t.Fatal(err)
 		}
 		want(dry, "{[country] [land]}")
-		diagnosis, err := Doctor(t.Context(), x.job)
+		diagnosis, err := doctor.Examine(t.Context(), x.job)
 		wantWords(t, fmt.Sprint(diagnosis.Findings, err), "not copied: country", "destination columns: land")
 		want(x.run(), "{[country] [land]}")
 		wantWords(t, x.log.String(), "columns=[country]", "columns=[land]")

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"deltasync/internal/doctor"
 	"deltasync/internal/testdb"
 )
 
@@ -164,7 +165,7 @@ func TestASequenceMovesPastCopiedIdentityValues(t *testing.T) {
 func TestSetupSQLSpellsControlCharactersPrintably(t *testing.T) {
 	x := numbered(t, testdb.Postgres(t), 3, "")
 	x.job.Destination.Table, x.job.Destination.Create = "\"a\x1b\\b\"", true
-	statements, err := SetupSQL(t.Context(), x.job)
+	statements, err := doctor.SetupSQL(t.Context(), x.job)
 	if err != nil || strings.Contains(strings.Join(statements, ""), "\x1b") {
 		t.Fatalf("got %q, %v", statements, err)
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"deltasync/internal/doctor"
 	"deltasync/internal/testdb"
 )
 
@@ -24,7 +25,7 @@ func (x *tables) wantValueWithheld(words ...string) {
 	}
 	wantWords(x.t, err.Error(), words...)
 	wantWords(x.t, debug.String(), privateValue)
-	diagnosis, doctorErr := Doctor(x.t.Context(), x.job)
+	diagnosis, doctorErr := doctor.Examine(x.t.Context(), x.job)
 	stored := x.Strings(x.t, "SELECT failure FROM deltasync_runs")[0]
 	shown := []string{err.Error(), stored, fmt.Sprint(diagnosis.Findings, doctorErr)}
 	for line := range strings.Lines(debug.String()) {

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"deltasync/internal/resolve"
 	"deltasync/internal/testdb"
 )
 
@@ -78,7 +79,7 @@ func TestACheckWaitsForAReferenceThatAnEarlierJobCreates(t *testing.T) {
 	x.job.Destination = Destination{URL: "sqlite:" + filepath.Join(t.TempDir(), "new.db"), Table: "dim", Create: true}
 	facts, l := x.job, byCode()
 	facts.Destination.Table, facts.Destination.Map = "facts", map[string]Mapping{"sk": {Lookup: l}}
-	check := func() error { return Check(t.Context(), []Job{x.job, facts}, Options{})[1] }
+	check := func() error { return resolve.Check(t.Context(), []Job{x.job, facts}, nil, true)[1] }
 	if err := check(); err != nil {
 		t.Error(err)
 	}

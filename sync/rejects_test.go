@@ -10,6 +10,8 @@ import (
 	"strings"
 	"testing"
 
+	"deltasync/internal/mapping"
+	"deltasync/internal/rejects"
 	"deltasync/internal/testdb"
 )
 
@@ -20,7 +22,7 @@ func (x *tables) rejects() (got []string) {
 	x.t.Helper()
 	text, _ := os.ReadFile(x.job.Rejects.File)
 	for line := range strings.Lines(string(text)) {
-		var entry rejectLine
+		var entry rejects.Line
 		if err := json.Unmarshal([]byte(line), &entry); err != nil || entry.Reason == "" || len(entry.Key) == 0 {
 			x.t.Fatalf("%s: %v", line, err)
 		}
@@ -161,9 +163,9 @@ func TestDuplicatesAreKeptOnceRejectedOrFatal(t *testing.T) {
 		x.job.Duplicates = RejectDuplicates
 		x.useRejects()
 		x.interrupt(1)
-		// The plan and the fresh pass after it each meet the row.
-		wantCounts(t, x.run(), "resumed=1 rejected=2")
-		x.wantRejects("7|second", "7|second")
+		// The plan and the fresh pass after it each meet the row, which is rejected once.
+		wantCounts(t, x.run(), "resumed=1 rejected=1")
+		x.wantRejects("7|second")
 		wantCounts(t, x.run(), "skipped=5 duplicates=1 rejected=1")
 	})
 }
@@ -196,9 +198,9 @@ func TestARowThatAnInterruptedRunStoredIsNotRejectedWithItsDuplicate(t *testing.
 	x.job.Duplicates, x.job.Rejects.Max = RejectDuplicates, 1
 	x.run()
 	x.interrupt(0)
-	// Each of the three passes that have ended rejects the second row alone.
-	wantCounts(t, x.run(), "inserted=0 rejected=2")
-	x.wantRejects("7|second", "7|second", "7|second")
+	// Each of the two runs that have ended rejects the second row alone.
+	wantCounts(t, x.run(), "inserted=0 rejected=1")
+	x.wantRejects("7|second", "7|second")
 }
 
 func TestADryRunTreatsDuplicatesAsTheRunWould(t *testing.T) {
@@ -208,7 +210,7 @@ func TestADryRunTreatsDuplicatesAsTheRunWould(t *testing.T) {
 	summary, _ := x.try(t.Context(), Options{DryRun: true})
 	wantCounts(t, summary, "inserted=5 rejected=1")
 	x.job.Duplicates = FailOnDuplicates
-	if _, err := x.try(t.Context(), Options{DryRun: true}); !errors.Is(err, errDuplicate) {
+	if _, err := x.try(t.Context(), Options{DryRun: true}); !errors.Is(err, mapping.ErrDuplicate) {
 		t.Errorf("got %v", err)
 	}
 }

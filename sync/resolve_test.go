@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"deltasync/internal/resolve"
 	"deltasync/internal/testdb"
 )
 
@@ -124,7 +125,7 @@ func TestACheckWaitsOnlyForTheTableThatWillBeCreated(t *testing.T) {
 	} {
 		x.job.Source = *from
 		x.job.Source.URL = x.URL
-		if errs := Check(t.Context(), []Job{first, x.job}, Options{}); errs[0] != nil || waits != (errs[1] == nil) {
+		if errs := resolve.Check(t.Context(), []Job{first, x.job}, nil, true); errs[0] != nil || waits != (errs[1] == nil) {
 			t.Errorf("%+v: %v", from, errs)
 		}
 	}

@@ -2,14 +2,9 @@ package sync
 
 import (
 	"errors"
-	"slices"
-	"strings"
 	"testing"
 	"time"
 
-	"github.com/google/uuid"
-
-	"deltasync/internal/table"
 	"deltasync/internal/testdb"
 )
 
@@ -215,40 +210,4 @@ func TestWritesFollowTheClusteredKey(t *testing.T) {
 	x.insert("src", "(1, 'b')", "(2, 'c')", "(3, 'a')", "(-4, 'b')")
 	x.run()
 	x.wantRows("SELECT id FROM arrivals ORDER BY rowid", "2", "-4", "1", "3")
-}
-
-func TestGeneratedUUIDsAscendInTheColumnsOwnOrder(t *testing.T) {
-	for _, lastBytesFirst := range []bool{false, true} {
-		column := table.Column{Type: table.Type{Kind: table.UUID, LastBytesFirst: lastBytesFirst}}
-		var weights []string
-		for range 20000 {
-			id, err := nextUUID(&column)
-			if err != nil || id.Variant() != uuid.RFC4122 {
-				t.Fatal(id, err)
-			}
-			// SQL Server compares the groups of the text form from the last to the first.
-			groups := strings.Split(id.String(), "-")
-			if lastBytesFirst {
-				slices.Reverse(groups)
-			}
-			weights = append(weights, strings.Join(groups, ""))
-		}
-		if !slices.IsSorted(weights) {
-			t.Errorf("last bytes first is %v: not ascending", lastBytesFirst)
-		}
-	}
-}
-
-func TestDecayIsNoticedOnlyInALongLoadThatHalves(t *testing.T) {
-	load := func(writes int, slowing time.Duration) (all []write) {
-		for n := range writes {
-			all = append(all, write{10_000, time.Second + time.Duration(n)*slowing})
-		}
-		return all
-	}
-	_, _, steady := decay(load(100, time.Millisecond))
-	_, _, short := decay(load(5, time.Second))
-	if first, last, decayed := decay(load(100, 50*time.Millisecond)); !decayed || steady || short || last > first/4 {
-		t.Errorf("decayed %v from %v to %v, steady %v, short %v", decayed, first, last, steady, short)
-	}
 }

@@ -1,127 +1,105 @@
 package sync
 
-import (
-	"cmp"
-	"runtime"
-	"slices"
-	"strings"
-	"unicode/utf16"
+import "deltasync/internal/job"
 
-	"deltasync/internal/secret"
-	"deltasync/internal/state"
+// A Job's fields are the job file's settings of the same names. The manual's page on
+// the job file describes each.
+type (
+	Job         = job.Job
+	Source      = job.Source
+	Destination = job.Destination
+	Mapping     = job.Mapping
+	Lookup      = job.Lookup
+	Between     = job.Between
+	Chunk       = job.Chunk
+	Changes     = job.Changes
+	Sweep       = job.Sweep
+	Rejects     = job.Rejects
+	DeleteLimit = job.DeleteLimit
 )
 
-// The stated limits.
+// The settings that take one of a few words.
+type (
+	Duplicates  = job.Duplicates
+	Feed        = job.Feed
+	Generator   = job.Generator
+	IfMissing   = job.IfMissing
+	Indexes     = job.Indexes
+	Missing     = job.Missing
+	Mode        = job.Mode
+	Multiple    = job.Multiple
+	NewColumns  = job.NewColumns
+	RowSecurity = job.RowSecurity
+)
+
+// The values of Duplicates.
 const (
-	mostColumns    = 2000
-	mostKeyColumns = 32
-	mostWorkers    = 256
-	leastMemory    = 1 << 20
-	longestKey     = 32 << 10
-	largestValue   = 256 << 20
+	KeepFirst        = job.KeepFirst
+	RejectDuplicates = job.RejectDuplicates
+	FailOnDuplicates = job.FailOnDuplicates
 )
 
-func (j Job) withDefaults() Job {
-	j.Source.Table, j.Destination.Table = secret.Hide(j.Source.Table), secret.Hide(j.Destination.Table)
-	j.Destination.StateSchema = secret.Hide(j.Destination.StateSchema)
-	// A path may hold an equals sign, as in year=2025.
-	if strings.Contains(j.Source.File, "://") {
-		j.Source.File = secret.Hidden
-	}
-	j.Name = cmp.Or(j.Name, j.Destination.Table)
-	if j.Mode = cmp.Or(j.Mode, NewRows); j.Mode == Versions {
-		j.Destination.Map = withVersionColumns(j.Destination.Map)
-	}
-	if j.Destination.Create && len(j.Destination.Columns) == 0 {
-		j.Destination.NewColumns = cmp.Or(j.Destination.NewColumns, AddColumns)
-	}
-	j.Destination.NewColumns = cmp.Or(j.Destination.NewColumns, IgnoreColumns)
-	j.Destination.Indexes = cmp.Or(j.Destination.Indexes, KeepIndexes)
-	j.Workers = cmp.Or(j.Workers, min(max(runtime.GOMAXPROCS(0), 4), 8))
-	j.Memory = cmp.Or(j.Memory, 512<<20)
-	return j
-}
+// The values of Feed.
+const (
+	LogicalFeed        = job.LogicalFeed
+	CDCFeed            = job.CDCFeed
+	ChangeTrackingFeed = job.ChangeTrackingFeed
+)
 
-// checkPlaces finds the mistakes that keep a job from even naming its tables.
-func (j Job) checkPlaces(m *mistakes) {
-	if j.checkDestinations(m); len(j.Destinations) > 0 {
-		return
-	}
-	for _, required := range [][2]string{
-		{"source.url", cmp.Or(j.Source.File, j.Source.URL)}, {"destination.url", j.Destination.URL}, {"destination.table", j.Destination.Table},
-	} {
-		if required[1] == "" {
-			m.add("%s is required", required[0])
-		}
-	}
-	if len(slices.DeleteFunc([]string{j.Source.Table, j.Source.Query, j.Source.File}, func(s string) bool { return s == "" })) != 1 {
-		m.add("source: set exactly one of table, query and file")
-	} else if j.Source.File != "" && j.Source.URL != "" {
-		m.add("source.url cannot go with source.file; remove it")
-	}
-	j.checkNames(m)
-}
+// The values of Generator.
+const (
+	GenerateUUID     = job.GenerateUUID
+	GenerateNow      = job.GenerateNow
+	GenerateLocalNow = job.GenerateLocalNow
+	GenerateRunID    = job.GenerateRunID
+	GenerateFileName = job.GenerateFileName
+	GenerateLine     = job.GenerateLine
+	GenerateVersion  = job.GenerateVersion
+	GenerateHash     = job.GenerateHash
+	GenerateDeleted  = job.GenerateDeleted
+)
 
-// checkNames reports the names that withDefaults has hidden.
-func (j Job) checkNames(m *mistakes) {
-	for _, name := range [][2]string{
-		{"source.table", j.Source.Table}, {"source.file", j.Source.File},
-		{"destination.table", j.Destination.Table}, {"destination.state_schema", j.Destination.StateSchema},
-	} {
-		if name[1] == secret.Hidden {
-			m.add("%s %v", name[0], secret.ErrMisplaced)
-		}
-	}
-}
+// The values of IfMissing.
+const (
+	FailWithoutFile = job.FailWithoutFile
+	SkipWithoutFile = job.SkipWithoutFile
+)
 
-// checkSettings finds the other mistakes that need no database.
-func (j Job) checkSettings(m *mistakes) {
-	if len(utf16.Encode([]rune(j.Name))) > state.LongestJobName {
-		m.add("the job's name is over the limit of %d characters; shorten it", state.LongestJobName)
-	}
-	oneOf(m, "mode", j.Mode, NewRows, Versions)
-	if j.Duplicates != "" {
-		oneOf(m, "duplicates", j.Duplicates, KeepFirst, RejectDuplicates, FailOnDuplicates)
-	}
-	j.MaxDeletes.check(m)
-	oneOf(m, "destination.new_columns", j.Destination.NewColumns, IgnoreColumns, AddColumns, FailOnColumns)
-	oneOf(m, "destination.indexes", j.Destination.Indexes, KeepIndexes, RebuildIndexes)
-	if j.Workers < 1 || j.Workers > mostWorkers {
-		m.add("workers: %d is not between 1 and %d", j.Workers, mostWorkers)
-	}
-	if j.Memory < leastMemory {
-		m.add("memory: %d bytes is below the least budget, 1MiB", j.Memory)
-	}
-	if min(j.Chunk.Rows, j.Rejects.Max, j.Source.MaxRowsPerSecond, int64(j.StopAfter)) < 0 {
-		m.add("chunk.rows, rejects.max, source.max_rows_per_second and stop_after cannot be negative")
-	}
-	j.checkFileSettings(m)
-	j.checkRejects(m)
-	j.checkChanges(m)
-	j.checkLookups(m)
-	j.checkTimeZones(m)
-}
+// The values of Indexes.
+const (
+	KeepIndexes    = job.KeepIndexes
+	RebuildIndexes = job.RebuildIndexes
+)
 
-func (j Job) checkRejects(m *mistakes) {
-	if j.Rejects.File == "" {
-		if j.Duplicates == RejectDuplicates {
-			m.add("duplicates: reject needs a place for the rows; set rejects.file")
-		}
-		if j.Rejects.Max > 0 {
-			m.add("rejects.max needs a place for the rows; set rejects.file")
-		}
-		return
-	}
-	j.checkRejectsPath(m)
-	if j.rejectsRows {
-		j.Rejects.checkWritable(m)
-	}
-}
+// The values of Missing.
+const (
+	FailOnMissing  = job.FailOnMissing
+	RejectMissing  = job.RejectMissing
+	SkipMissing    = job.SkipMissing
+	ValueOnMissing = job.ValueOnMissing
+)
 
-func oneOf[T ~string](m *mistakes, setting string, value T, valid ...T) bool {
-	ok := slices.Contains(valid, value)
-	if !ok {
-		m.add("%s: %q is not one of %q", setting, value, valid)
-	}
-	return ok
-}
+// The values of Mode.
+const (
+	NewRows  = job.NewRows
+	Versions = job.Versions
+)
+
+// The values of Multiple.
+const (
+	FailOnMultiple = job.FailOnMultiple
+	TakeFirst      = job.TakeFirst
+)
+
+// The values of NewColumns.
+const (
+	IgnoreColumns = job.IgnoreColumns
+	AddColumns    = job.AddColumns
+	FailOnColumns = job.FailOnColumns
+)
+
+// The values of RowSecurity.
+const (
+	FailOnRowSecurity = job.FailOnRowSecurity
+	AcceptRowSecurity = job.AcceptRowSecurity
+)

@@ -11,17 +11,21 @@ import (
 	"testing"
 	"time"
 
+	"deltasync/internal/connector"
+	"deltasync/internal/connector/open"
+	"deltasync/internal/resolve"
+	"deltasync/internal/spread"
 	"deltasync/internal/testdb"
 )
 
 // handOut gives each part of a Share to this many workers at once.
-func (x *tables) handOut(copies int) Spread {
-	return func(ctx context.Context, all Share) (sum Summary, err error) {
+func (x *tables) handOut(copies int) spread.Func {
+	return func(ctx context.Context, all spread.Share) (sum Summary, err error) {
 		var mu sync.Mutex
 		var crew sync.WaitGroup
 		for range copies {
 			crew.Go(func() {
-				w := NewWorker(x.job, nil)
+				w := spread.NewWorker(x.job, nil)
 				defer w.Close()
 				for share := all; share.First <= all.Last; share.First += all.Step {
 					share.Last = min(share.First+all.Step-1, all.Last)
@@ -41,7 +45,7 @@ func (x *tables) handOut(copies int) Spread {
 func (x *tables) spread(copies int) Summary {
 	x.t.Helper()
 	handed := false
-	summary, err := x.try(x.t.Context(), Options{Spread: func(ctx context.Context, all Share) (Summary, error) {
+	summary, err := x.try(x.t.Context(), Options{Spread: func(ctx context.Context, all spread.Share) (Summary, error) {
 		handed = true
 		return x.handOut(copies)(ctx, all)
 	}})
@@ -69,17 +73,17 @@ func TestAWorkerCachesOnlyItsRangesKeys(t *testing.T) {
 	x := numbered(t, testdb.Postgres(t), 50, "id int, note text, plant text")
 	x.job.Destination.Key, x.job.Destination.Map = []string{"id", "plant"}, map[string]Mapping{"plant": {Value: new("b")}}
 	x.exec("CREATE INDEX ON dst (id)", "INSERT INTO dst SELECT id, note, 'a' FROM src", "INSERT INTO dst SELECT id, note, 'b' FROM src WHERE id % 2 = 0")
-	summary, err := x.try(t.Context(), Options{Spread: func(ctx context.Context, all Share) (Summary, error) {
-		e := &engagement{session: newSession(x.job, nil)}
-		defer e.close()
-		err := e.takeUp(ctx, all)
-		p := &pass{run: &run{session: e.session}, plan: &e.stored.Plan}
-		if p.plan.Ranges = p.plan.Ranges[1:2]; errors.Join(err, p.recallShare(ctx, e.keys, false)) != nil {
-			t.Fatal(err)
-		}
-		defer p.knowledge.close()
-		if keys, complete := p.loaded(); keys != 5 || !complete {
-			t.Errorf("a range of ten rows, half of them there, loaded %d keys", keys)
+	summary, err := x.try(t.Context(), Options{Spread: func(ctx context.Context, all spread.Share) (Summary, error) {
+		m, second, worker := new(meter), all, spread.NewWorker(x.job, nil)
+		defer worker.Close()
+		second.First, second.Last = 2, 2
+		_, err := worker.Do(resolve.WithOpener(ctx, func(ctx context.Context, url string, options connector.Options) (connector.Database, error) {
+			db, err := open.Database(ctx, url, options)
+			return meteredDatabase{db, m}, err
+		}), second)
+		const sourceKeys = 10
+		if keys := m.keys.Load() - sourceKeys; keys != 5 || err != nil {
+			t.Errorf("a range of ten rows, half of them there, loaded %d keys: %v", keys, err)
 		}
 		return x.handOut(1)(ctx, all)
 	}})
@@ -90,7 +94,7 @@ func TestAWorkerCachesOnlyItsRangesKeys(t *testing.T) {
 
 func TestSpreadOrNotAnyKeysEndInWhatTheDestinationsOwnSQLSays(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, db *testdb.DB) {
-		r, spread := rand.New(rand.NewPCG(*propertySeed, 0)), 0
+		r, spreads := rand.New(rand.NewPCG(*propertySeed, 0)), 0
 		for _, part := range keyParts(t, db) {
 			x := newTables(t, db, "a "+part.source, "a "+part.destination)
 			x.job.Destination.Key, x.job.Chunk = []string{"a"}, Chunk{Column: "a", Rows: 15}
@@ -103,8 +107,8 @@ func TestSpreadOrNotAnyKeysEndInWhatTheDestinationsOwnSQLSays(t *testing.T) {
 					rows = append(rows, "("+part.literal(r, 60)+")")
 				}
 				x.insert("src", rows...)
-				if _, err := x.try(t.Context(), Options{Spread: func(ctx context.Context, all Share) (Summary, error) {
-					spread++
+				if _, err := x.try(t.Context(), Options{Spread: func(ctx context.Context, all spread.Share) (Summary, error) {
+					spreads++
 					return x.handOut(1)(ctx, all)
 				}}); err != nil {
 					t.Fatal(err)
@@ -115,8 +119,8 @@ func TestSpreadOrNotAnyKeysEndInWhatTheDestinationsOwnSQLSays(t *testing.T) {
 			x.wantRows("SELECT COUNT(*) FROM dst", keys)
 			x.wantRows("SELECT COUNT(*) FROM (SELECT DISTINCT a FROM dst) k", keys)
 		}
-		if spread < 4 {
-			t.Errorf("only %d runs were spread", spread)
+		if spreads < 4 {
+			t.Errorf("only %d runs were spread", spreads)
 		}
 	})
 }
@@ -133,7 +137,7 @@ func TestAJobThatCannotKeepEqualKeysTogetherSaysWhy(t *testing.T) {
 	} {
 		x := newTables(t, db, c[0], c[1])
 		x.job.Destination.Key = []string{c[2]}
-		if got, err := SpreadObstacle(t.Context(), x.job); err != nil || !strings.Contains(got, want) || want == "" && got != "" {
+		if got, err := spread.FindObstacle(t.Context(), x.job); err != nil || !strings.Contains(got, want) || want == "" && got != "" {
 			t.Errorf("%q: %q, error %v", c, got, err)
 		}
 	}
@@ -157,7 +161,7 @@ func TestWorkersKeepToACursorAndToRejects(t *testing.T) {
 
 func TestAWorkerWithAnotherJobRefusesTheRanges(t *testing.T) {
 	x := numbered(t, testdb.SQLite(t), 20, plainDst)
-	_, err := x.try(t.Context(), Options{Spread: func(ctx context.Context, all Share) (Summary, error) {
+	_, err := x.try(t.Context(), Options{Spread: func(ctx context.Context, all spread.Share) (Summary, error) {
 		x.job.Source.Where = "id > 5"
 		return x.handOut(1)(ctx, all)
 	}})

@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"testing"
 
+	"deltasync/internal/report"
 	"deltasync/internal/testdb"
 )
 
@@ -18,7 +19,7 @@ func TestVerifyNamesEachKindOfDifference(t *testing.T) {
 			got, err := Verify(t.Context(), x.job, VerifyOptions{Values: values})
 			want := Comparison{
 				Job: "j", Destination: "dst", SourceRows: 8, DestinationRows: 8, Missing: 1, Duplicated: 1, Extra: 1, Repeated: 1, Conflicting: 1, Seconds: got.Seconds,
-				Samples: Samples{Missing: []string{`id="missing"`}, Duplicated: []string{`id="DOUBLED"`}, Extra: []string{`id="extra"`}, Conflicting: []string{`id="either"`}},
+				Samples: report.Samples{Missing: []string{`id="missing"`}, Duplicated: []string{`id="DOUBLED"`}, Extra: []string{`id="extra"`}, Conflicting: []string{`id="either"`}},
 			}
 			if values {
 				want.Different, want.Samples.Different = 1, []string{`id="changed"`}
@@ -35,7 +36,7 @@ func TestVerifyIsRightPastItsMemory(t *testing.T) {
 	x.job.Memory = 1 << 20
 	x.exec("INSERT INTO src SELECT n, n FROM generate_series(1, 60000) n", "INSERT INTO dst SELECT * FROM src WHERE id % 1000 <> 0")
 	got, err := Verify(t.Context(), x.job, VerifyOptions{Values: true})
-	if err != nil || got.Missing != 60 || len(got.Samples.Missing) != mostSamples || got.Different+got.Extra+got.Duplicated != 0 {
+	if err != nil || got.Missing != 60 || len(got.Samples.Missing) != 10 || got.Different+got.Extra+got.Duplicated != 0 {
 		t.Errorf("got %+v, error %v", got, err)
 	}
 }

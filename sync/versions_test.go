@@ -1,7 +1,6 @@
 package sync
 
 import (
-	"encoding/hex"
 	"fmt"
 	"os"
 	"regexp"
@@ -9,7 +8,6 @@ import (
 	"testing"
 	"time"
 
-	"deltasync/internal/table"
 	"deltasync/internal/testdb"
 )
 
@@ -177,17 +175,6 @@ func TestVersionsCannotPauseASourceThatIsReadFromTheFront(t *testing.T) {
 	x := newTables(t, testdb.SQLite(t), plainDst, "")
 	x.job.Mode, x.job.Destination.Create, x.job.Destination.Key, x.job.StopAfter = Versions, true, []string{"id"}, time.Hour
 	_ = x.fails("stop_after", "set chunk.column")
-}
-
-func TestTheHashOfARowNeverChanges(t *testing.T) {
-	pairs := &pairing{to: []table.Column{{Name: "Qty"}, {Name: "id"}, {Name: "Empty"}, {Name: "At"}, {Name: "note"}}, fills: make([]fill, 5)}
-	hash := pairs.hasher().hash(table.Row{
-		{Kind: table.Decimal, Bytes: []byte("1.50")}, table.IntValue(-7), {},
-		table.TimeValue(table.Timestamp, time.Date(2026, 1, 31, 2, 3, 4, 500, time.UTC)), table.TextValue("é"),
-	})
-	if got := hex.EncodeToString(hash[:]); got != "5bd6ae5cbd3bcba47e21d29ea0966d6c" {
-		t.Errorf("got %s", got)
-	}
 }
 
 func TestVersionColumnsCanBeRenamed(t *testing.T) {

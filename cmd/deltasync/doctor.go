@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"deltasync/internal/doctor"
+	"deltasync/internal/report"
 	"deltasync/sync"
 )
 
@@ -30,12 +32,12 @@ func (d *doctorCommand) Run(ctx context.Context, c *console) error {
 		if d.SQL {
 			return showSetup(ctx, c, job, printed)
 		}
-		diagnosis, err := sync.Doctor(ctx, job)
+		diagnosis, err := doctor.Examine(ctx, job)
 		if err != nil {
 			return err
 		}
 		show(c, diagnosis, diagnosisText)
-		if slices.ContainsFunc(diagnosis.Findings, func(f sync.Finding) bool { return f.Level == "error" }) {
+		if slices.ContainsFunc(diagnosis.Findings, func(f report.Finding) bool { return f.Level == "error" }) {
 			c.code.include(exitFailed)
 		}
 		return nil
@@ -48,7 +50,7 @@ func (d *doctorCommand) Run(ctx context.Context, c *console) error {
 type setupStatement struct{ url, sql string }
 
 func showSetup(ctx context.Context, c *console, job sync.Job, printed map[setupStatement]bool) error {
-	statements, err := sync.SetupSQL(ctx, job)
+	statements, err := doctor.SetupSQL(ctx, job)
 	if err != nil {
 		return err
 	}
@@ -69,7 +71,7 @@ func showSetup(ctx context.Context, c *console, job sync.Job, printed map[setupS
 	return nil
 }
 
-func diagnosisText(p *page, d sync.Diagnosis) {
+func diagnosisText(p *page, d report.Diagnosis) {
 	p.line(heading(d.Job, d.Destination))
 	var rows [][]string
 	for _, finding := range d.Findings {

@@ -9,6 +9,7 @@ import (
 	gosync "sync"
 
 	"deltasync/internal/jobfile"
+	"deltasync/internal/resolve"
 	"deltasync/internal/serve"
 	"deltasync/sync"
 )
@@ -135,7 +136,7 @@ func (r *results) count(summary sync.Summary, err error) {
 // check reports whether no job has a mistake. Other faults, such as a dead host,
 // are left for that job's run to meet, so that it fails alone.
 func (c *console) check(ctx context.Context, jobs []sync.Job, options sync.Options) bool {
-	errs := sync.Check(ctx, jobs, options)
+	errs := resolve.Check(ctx, jobs, options.Logger, !options.Restart)
 	if !slices.ContainsFunc(errs, func(err error) bool { return codeOf(err) == exitMistake }) {
 		return true
 	}

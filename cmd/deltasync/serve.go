@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"deltasync/internal/jobfile"
+	"deltasync/internal/resolve"
 	"deltasync/internal/serve"
 	"deltasync/sync"
 )
@@ -74,7 +75,7 @@ func (s *serveCommand) load(ctx context.Context, serving jobfile.File) (jobfile.
 	fresh := slices.DeleteFunc(slices.Clone(file.InOrder()), func(job jobfile.Job) bool {
 		return slices.ContainsFunc(serving.Jobs, func(old jobfile.Job) bool { return old.Name == job.Name && reflect.DeepEqual(old.Job, job.Job) })
 	})
-	errs := sync.Check(ctx, bare(fresh), sync.Options{Logger: slog.Default()})
+	errs := resolve.Check(ctx, bare(fresh), slog.Default(), true)
 	if err := errors.Join(slices.DeleteFunc(errs, func(err error) bool { return codeOf(err) != exitMistake })...); err != nil {
 		return file, err
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"deltasync/internal/report"
 	"deltasync/sync"
 )
 
@@ -45,7 +46,7 @@ func historyText(p *page, h sync.History) {
 	}
 }
 
-func rangesText(run sync.PastRun) string {
+func rangesText(run report.PastRun) string {
 	switch {
 	case run.Pass == "feed":
 		return "-"

@@ -5,11 +5,12 @@ import (
 	"testing"
 	"time"
 
+	"deltasync/internal/report"
 	"deltasync/sync"
 )
 
 func TestStatusShowsWhatASlotCosts(t *testing.T) {
-	for want, slot := range map[string]sync.Slot{
+	for want, slot := range map[string]report.Slot{
 		"slot ds_a holds 3.0 MiB of WAL on the source to retire it SELECT 1; SELECT 2;": {Name: "ds_a", WALBytes: 3 << 20, Retire: "SELECT 1;\nSELECT 2;"},
 		"slot none; the next run creates it":                                            {Name: "ds_a"},
 		"slot ds_a could not be read: no route":                                         {Name: "ds_a", Error: "no route"},
@@ -24,7 +25,7 @@ func TestStatusShowsWhatASlotCosts(t *testing.T) {
 }
 
 func TestOnlyARunThatHasRangesCountsThem(t *testing.T) {
-	for want, run := range map[string]sync.PastRun{
+	for want, run := range map[string]report.PastRun{
 		"-": {Pass: "feed"}, "2/?": {Pass: "sweep", RangesDone: 2}, "2/1,000": {Pass: "cursor", RangesDone: 2, Ranges: 1000},
 	} {
 		if got := rangesText(run); got != want {

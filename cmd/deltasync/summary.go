@@ -8,6 +8,7 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
+	"deltasync/internal/report"
 	"deltasync/sync"
 )
 
@@ -77,7 +78,7 @@ func missesText(misses map[string]int64) string {
 	return strings.Join(parts, ", ")
 }
 
-func unpairedRows(u sync.Unpaired) (rows [][]string) {
+func unpairedRows(u report.Unpaired) (rows [][]string) {
 	if len(u.Source) > 0 {
 		rows = append(rows, []string{"unpaired", "in the source, and not copied: " + strings.Join(u.Source, ", ")})
 	}
@@ -135,7 +136,7 @@ func ifAny(n int64, what string) string {
 	return ", " + number(n) + " " + what
 }
 
-func pairsText(p *page, pairs []sync.Pair) {
+func pairsText(p *page, pairs []report.Pair) {
 	rows := [][]string{{"COLUMN", "TYPE", "FROM", "TYPE"}}
 	for _, pair := range pairs {
 		name := pair.Destination

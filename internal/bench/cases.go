@@ -79,6 +79,9 @@ func against(m method, reach float64) *entry { return &entry{method: m, reach: r
 
 // contest races deltasync against baselines on one workload.
 func (b *bench) contest(ctx context.Context, work string, w *workload, own *entry, baselines ...*entry) ([]line, error) {
+	if b.otherBuild != "" && !w.tds && own.name == "deltasync" {
+		baselines = []*entry{against(otherBuild, 0.95)}
+	}
 	entries := append([]*entry{own}, baselines...)
 	for _, e := range entries {
 		e.load = w

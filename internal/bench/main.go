@@ -26,6 +26,8 @@ type options struct {
 	repeats       int
 	onlyDeltasync bool
 	keep, reuse   string
+	// otherBuild is the binary of another commit.
+	otherBuild string
 }
 
 // bench is one invocation: its servers, its programs and where it prints.
@@ -59,6 +61,7 @@ func parseFlags(args []string, usage io.Writer) (o options, err error) {
 	flags.Int64Var(&o.rows, "rows", fullRows, "the rows of the main table; every case scales with it")
 	flags.IntVar(&o.repeats, "repeats", 3, "how often each method runs")
 	flags.BoolVar(&o.onlyDeltasync, "only-deltasync", false, "leave the baselines out")
+	flags.StringVar(&o.otherBuild, "against", "", "time the deltasync `binary` of another commit in place of the baselines")
 	flags.StringVar(&o.keep, "keep", "", "keep the server and its data until interrupted, and the job files in this `folder`")
 	flags.StringVar(&o.reuse, "reuse", "", "use the server and data that -keep holds for this `folder`")
 	switch err := flags.Parse(args); {

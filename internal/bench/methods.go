@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/url"
 	"os"
@@ -41,6 +42,14 @@ func deltasync(settings ...string) method {
 		return []*exec.Cmd{exec.CommandContext(ctx, b.binary(), "run", path)}, os.WriteFile(path, []byte(job), 0o600)
 	}}
 }
+
+// otherBuild is the binary of -against. Its state has a schema to itself, since its
+// format may be an older one.
+var otherBuild = method{name: "The other build", baseline: true, commands: func(ctx context.Context, b *bench, w *workload) ([]*exec.Cmd, error) {
+	commands, err := deltasync("  state_schema: other_build").commands(ctx, b, w)
+	commands[0].Path = b.otherBuild
+	return commands, errors.Join(err, execute(ctx, w.url, "CREATE SCHEMA IF NOT EXISTS other_build"))
+}}
 
 var (
 	staging = method{name: "Staging table, then `NOT EXISTS`", baseline: true,

@@ -7,6 +7,7 @@ import (
 
 	"go.temporal.io/sdk/temporal"
 
+	"deltasync/internal/spread"
 	"deltasync/sync"
 )
 
@@ -33,7 +34,7 @@ func kindOf(err error) kind {
 	switch {
 	case err == nil:
 		return ""
-	case errors.Is(err, sync.ErrReported):
+	case errors.Is(err, spread.ErrReported):
 		return reported
 	case errors.As(err, new(*sync.JobError)):
 		return mistake

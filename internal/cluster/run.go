@@ -11,6 +11,7 @@ import (
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/temporal"
 
+	"deltasync/internal/spread"
 	"deltasync/sync"
 )
 
@@ -21,14 +22,14 @@ const activitiesPerHistory = 1000
 // and makes the plan. A worker that is silent this long loses its work to another.
 func (c *Cluster) Run(ctx context.Context, job sync.Job, options sync.Options, silence time.Duration) []sync.Result {
 	// The run will meet any error again, and report it.
-	if obstacle, _ := sync.SpreadObstacle(ctx, job); obstacle != "" {
+	if obstacle, _ := spread.FindObstacle(ctx, job); obstacle != "" {
 		c.log.WarnContext(ctx, "the job runs on one worker", "job", job.Name, "why", obstacle)
 		return c.runWhole(ctx, job, jobOrder{
 			Order: newOrder(ctx, silence), Job: job.Name, Likeness: likeness(ctx, job), Restart: options.Restart, Sweep: options.Sweep, CatchUp: options.CatchUp,
 			AllowDeletes: options.AllowDeletes,
 		})
 	}
-	options.Spread = func(ctx context.Context, all sync.Share) (sync.Summary, error) {
+	options.Spread = func(ctx context.Context, all spread.Share) (sync.Summary, error) {
 		var result rangesResult
 		id := fmt.Sprintf("deltasync/%s/%s/%d", job.Name, all.RunID, all.Epoch)
 		err := execute(ctx, c, id, rangesWorkflow, rangesOrder{Order: newOrder(ctx, silence), Share: all, PerHistory: activitiesPerHistory}, &result)

@@ -13,6 +13,7 @@ import (
 	"go.temporal.io/sdk/worker"
 	"go.temporal.io/sdk/workflow"
 
+	"deltasync/internal/spread"
 	"deltasync/sync"
 )
 
@@ -21,7 +22,7 @@ type hands struct {
 	name    string
 	log     *slog.Logger
 	jobs    map[string]sync.Job
-	workers map[string]*sync.Worker
+	workers map[string]*spread.Worker
 	// leaving is closed when the process is told to stop.
 	leaving <-chan struct{}
 }
@@ -32,12 +33,12 @@ func (c *Cluster) Work(ctx context.Context, jobs []sync.Job, atOnce int, drain t
 	host, _ := os.Hostname() // the process id alone still tells workers apart in a log
 	h := &hands{
 		name: fmt.Sprintf("%d@%s", os.Getpid(), host), log: c.log, leaving: ctx.Done(),
-		jobs: map[string]sync.Job{}, workers: map[string]*sync.Worker{},
+		jobs: map[string]sync.Job{}, workers: map[string]*spread.Worker{},
 	}
 	for _, job := range jobs {
 		h.jobs[job.Name] = job
 		job.Workers = atOnce
-		h.workers[job.Name] = sync.NewWorker(job, c.log)
+		h.workers[job.Name] = spread.NewWorker(job, c.log)
 		defer h.workers[job.Name].Close()
 	}
 	fatal := make(chan error, 1)
@@ -82,7 +83,7 @@ func attend(ctx context.Context, o order) (_ context.Context, done func()) {
 	return ctx, func() { cancel(); <-stopped }
 }
 
-func (h *hands) doRanges(ctx context.Context, o order, share sync.Share) (sync.Summary, error) {
+func (h *hands) doRanges(ctx context.Context, o order, share spread.Share) (sync.Summary, error) {
 	w := h.workers[share.Job]
 	if w == nil {
 		return sync.Summary{}, failure{unknownJob, h.name}.forHistory()

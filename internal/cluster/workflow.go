@@ -11,6 +11,7 @@ import (
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
+	"deltasync/internal/spread"
 	"deltasync/sync"
 )
 
@@ -54,7 +55,7 @@ func (o *order) awaitCaller(ctx workflow.Context) error {
 // rangesOrder is for the ranges that are left of a plan.
 type rangesOrder struct {
 	Order order
-	Share sync.Share
+	Share spread.Share
 	// PerHistory is how many activities one history takes before the next continues it.
 	PerHistory int
 	// Sum is that of the earlier histories.

@@ -82,6 +82,9 @@ type Source interface {
 	Blocks() string
 }
 
+// Reader is a Source's Read, or something in front of it.
+type Reader func(ctx context.Context, selection Selection, each func(table.Row) error) error
+
 // Selection narrows a Read.
 type Selection struct {
 	Columns []table.Column

@@ -1,6 +1,9 @@
 package connector
 
-import "errors"
+import (
+	"errors"
+	"fmt"
+)
 
 // ErrLocked says that another run holds the destination table.
 var ErrLocked = errors.New("another run holds the destination table")
@@ -45,3 +48,14 @@ func ClassOf(err error) Class {
 	}
 	return Fatal
 }
+
+// Blame says which side a database's error came from.
+func Blame(side string, err error) error {
+	if _, ok := errors.AsType[*Error](err); ok {
+		return fmt.Errorf("%s: %w", side, err)
+	}
+	return err
+}
+
+// ErrEnough is what a callback returns to end a read early.
+var ErrEnough = errors.New("enough rows were read")

@@ -5,11 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"slices"
 
 	"deltasync/internal/connector"
 	"deltasync/internal/connector/open"
+	"deltasync/internal/resolve"
 	"deltasync/sync"
 )
 
@@ -169,7 +169,7 @@ func (d *drafter) check(ctx context.Context) error {
 		if j.unfinished {
 			continue
 		}
-		err := sync.Check(ctx, []sync.Job{j.Job}, sync.Options{Logger: slog.New(slog.DiscardHandler)})[0]
+		err := resolve.Check(ctx, []sync.Job{j.Job}, nil, true)[0]
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"deltasync/internal/connector"
+	"deltasync/internal/report"
 	"deltasync/sync"
 )
 
@@ -30,7 +31,7 @@ type runner interface {
 type survey struct {
 	table tableID
 	// last is zero for a job that has never run.
-	last    sync.PastRun
+	last    report.PastRun
 	sweptAt time.Time
 	history sync.History
 }
@@ -43,7 +44,7 @@ func surveyAll(ctx context.Context, d databases, job sync.Job) (behind survey, t
 		found, failure := d.survey(ctx, part)
 		readings = append(readings, reading{found.history, failure})
 		if failure != nil {
-			found, err = survey{table: guess(part), last: sync.PastRun{Status: string(sync.Failed)}}, failure
+			found, err = survey{table: guess(part), last: report.PastRun{Status: string(sync.Failed)}}, failure
 		}
 		if i == 0 || found.last.Status != string(sync.OK) && behind.last.Status != string(sync.Failed) {
 			behind.last = found.last

@@ -6,8 +6,8 @@ import (
 	"testing"
 	"time"
 
+	"deltasync/internal/report"
 	"deltasync/internal/serve/board"
-	"deltasync/sync"
 )
 
 // expectBoard wants, for each job, its name, activity, awaited need and healths.
@@ -69,7 +69,7 @@ func TestAStandbyReadsTheStateTablesAtItsOwnPace(t *testing.T) {
 		w.posts[postOfA] = &fakeLock{w, postOfA}
 		server := w.serve("jobs: {a: {every: 1m}}")
 		w.expectBoard(server, "a standby unfilled")
-		w.with(func() { w.habit("a").last = sync.PastRun{Status: "ok", AsOf: w.start} })
+		w.with(func() { w.habit("a").last = report.PastRun{Status: "ok", AsOf: w.start} })
 		w.until(40)
 		w.expectBoard(server, "a standby current")
 		w.expect("history a", 0, 15, 30)

@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"deltasync/sync"
+	"deltasync/internal/report"
 )
 
 func TestJobsRunAtTheirTimes(t *testing.T) {
@@ -161,8 +161,8 @@ func TestAPausedNeedHasNotSucceeded(t *testing.T) {
 }
 
 func TestACronJobGoesOnFromItsLastRun(t *testing.T) {
-	cut := sync.PastRun{Status: "unfinished"}
-	inWorld(t, map[string]*habit{"done": {last: sync.PastRun{Status: "ok"}}, "cut": {last: cut}, "window": {last: cut}}, func(w *world) {
+	cut := report.PastRun{Status: "unfinished"}
+	inWorld(t, map[string]*habit{"done": {last: report.PastRun{Status: "ok"}}, "cut": {last: cut}, "window": {last: cut}}, func(w *world) {
 		w.serve(`x-at: &at {cron: "CRON_TZ=UTC 10 0 * * *"}
 jobs:
   done: *at

@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"deltasync/sync"
+	"deltasync/internal/report"
 )
 
 func TestADrainPausesTheRunsAndFreesAll(t *testing.T) {
@@ -66,7 +66,7 @@ func TestAStandbyTakesOverQuietly(t *testing.T) {
 		first := w.serve(file)
 		w.serve(file)
 		w.until(100.5)
-		w.with(func() { w.habit("c").last = sync.PastRun{Status: "ok", EndedAt: w.start.Add(61 * time.Second)} })
+		w.with(func() { w.habit("c").last = report.PastRun{Status: "ok", EndedAt: w.start.Add(61 * time.Second)} })
 		if err := first.drain(); err != nil {
 			w.t.Error(err)
 		}

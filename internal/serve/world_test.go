@@ -16,6 +16,7 @@ import (
 
 	"deltasync/internal/connector"
 	"deltasync/internal/jobfile"
+	"deltasync/internal/report"
 	"deltasync/internal/serve/board"
 	"deltasync/sync"
 )
@@ -44,7 +45,7 @@ type habit struct {
 	sweepDue           bool
 	// deaf runs ignore Stop.
 	deaf    bool
-	last    sync.PastRun
+	last    report.PastRun
 	sweptAt time.Time
 }
 
@@ -167,7 +168,7 @@ func (w *world) survey(ctx context.Context, job sync.Job) (survey, error) {
 func (w *world) history(_ context.Context, job sync.Job) (history sync.History, err error) {
 	w.with(func() {
 		if w.note("history " + job.Name); w.habit(job.Name).last.Status != "" {
-			history.Runs = []sync.PastRun{w.habit(job.Name).last}
+			history.Runs = []report.PastRun{w.habit(job.Name).last}
 		}
 	})
 	return history, nil

@@ -16,7 +16,7 @@ type Changes struct {
 	// decides which rows and values were copied up to it.
 	Origin, Fingerprint string
 	TableID             string
-	Witness             Witness
+	Sentinel            Sentinel
 	// Feed is the name of the job's feed at the source, and Home the address of the
 	// destination that it serves.
 	Feed, Home string
@@ -27,8 +27,8 @@ type Changes struct {
 	SweptAt time.Time
 }
 
-// Witness is one row that the destination had. Its Key is empty if it had none.
-type Witness struct {
+// Sentinel is one row that the destination had. Its Key is empty if it had none.
+type Sentinel struct {
 	Key []byte
 	// Version is 0 where any row with the key will do.
 	Version int64
@@ -59,12 +59,12 @@ func (s *Store) Changes(ctx context.Context) (c Changes, err error) {
 		}
 		field := func(i int) string { return string(rows[0][i].Bytes) }
 		c = Changes{Origin: field(0), Fingerprint: field(1), TableID: field(2), Feed: field(3), Home: field(8), Position: Position{Text: field(4)}}
-		var dataErr, witnessErr, timeErr error
+		var dataErr, sentinelErr, timeErr error
 		c.Data, dataErr = hex.DecodeString(field(5))
-		c.FeedBasis, c.Witness.Version = field(9), rows[0][10].Int
-		c.Witness.Key, witnessErr = hex.DecodeString(field(6))
+		c.FeedBasis, c.Sentinel.Version = field(9), rows[0][10].Int
+		c.Sentinel.Key, sentinelErr = hex.DecodeString(field(6))
 		c.SweptAt, timeErr = time.Parse(time.RFC3339Nano, field(7))
-		if errors.Join(dataErr, witnessErr, timeErr) != nil {
+		if errors.Join(dataErr, sentinelErr, timeErr) != nil {
 			return ErrDamagedPosition
 		}
 		return nil
@@ -108,7 +108,7 @@ func (s *Store) saveChanges(ctx context.Context, tx connector.Tx, c *Changes) er
 	_, err = tx.Exec(ctx, s.sql(`INSERT INTO {changes} (table_key, job, origin, fingerprint, table_id, feed_name,
 		position_text, position_data, witness, swept_at, feed_home, feed_basis, witness_version) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`),
 		s.key, s.job, text(c.Origin), text(c.Fingerprint), text(c.TableID), text(c.Feed),
-		text(c.Text), hexText(c.Data), hexText(c.Witness.Key), timeText(c.SweptAt), text(c.Home), text(c.FeedBasis), integer(c.Witness.Version))
+		text(c.Text), hexText(c.Data), hexText(c.Sentinel.Key), timeText(c.SweptAt), text(c.Home), text(c.FeedBasis), integer(c.Sentinel.Version))
 	return err
 }
 

@@ -15,9 +15,9 @@ type File struct {
 	Name string
 	// Digest covers its bytes, and all that decided which rows and values they gave.
 	Digest string
-	// Witness is the key of its last row, and FirstKey that of its first. Both are
+	// Sentinel is the key of its last row, and FirstKey that of its first. Both are
 	// empty if it had no rows, and FirstKey is in a record of format 1.
-	Witness, FirstKey []byte
+	Sentinel, FirstKey []byte
 }
 
 // Files returns the job's finished files. One whose record is damaged has no Digest.
@@ -29,7 +29,7 @@ func (s *Store) Files(ctx context.Context) (files []File, err error) {
 			last, first, _ := bytes.Cut(row[2].Bytes, []byte(" "))
 			witness, lastErr := hex.AppendDecode(nil, last)
 			if firstKey, err := hex.AppendDecode(nil, first); err == nil && lastErr == nil {
-				file.Digest, file.Witness, file.FirstKey = string(row[1].Bytes), witness, firstKey
+				file.Digest, file.Sentinel, file.FirstKey = string(row[1].Bytes), witness, firstKey
 			}
 			files = append(files, file)
 		}
@@ -48,7 +48,7 @@ func (s *Store) SaveFile(ctx context.Context, file File) error {
 			return err
 		}
 		_, err := tx.Exec(ctx, s.sql(`INSERT INTO {files} (table_key, job, name_hash, file_name, digest, witness) VALUES (?, ?, ?, ?, ?, ?)`),
-			s.key, s.job, hashOf(file.Name), text(file.Name), text(file.Digest), text(strings.TrimSpace(fmt.Sprintf("%x %x", file.Witness, file.FirstKey))))
+			s.key, s.job, hashOf(file.Name), text(file.Name), text(file.Digest), text(strings.TrimSpace(fmt.Sprintf("%x %x", file.Sentinel, file.FirstKey))))
 		return err
 	})
 }

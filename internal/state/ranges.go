@@ -25,13 +25,13 @@ func (s *Store) ranges(ctx context.Context, tx connector.Tx, runID string) ([]ch
 	for i, row := range rows {
 		low, lowErr := hex.AppendDecode(nil, row[5].Bytes)
 		high, highErr := hex.AppendDecode(nil, row[6].Bytes)
-		witness, witnessErr := hex.AppendDecode(nil, row[7].Bytes)
-		if errors.Join(lowErr, highErr, witnessErr) != nil {
+		witness, sentinelErr := hex.AppendDecode(nil, row[7].Bytes)
+		if errors.Join(lowErr, highErr, sentinelErr) != nil {
 			return nil, fmt.Errorf("range %d is damaged; delete the run from deltasync_runs to plan again", row[0].Int)
 		}
 		ranges[i] = checkpoint.Range{
 			Number: int(row[0].Int), Nulls: row[1].Int != 0, Done: row[2].Int != 0,
-			Inserted: row[3].Int, Rejected: row[4].Int, Low: low, High: high, Witness: witness,
+			Inserted: row[3].Int, Rejected: row[4].Int, Low: low, High: high, Sentinel: witness,
 		}
 	}
 	return ranges, nil
@@ -71,7 +71,7 @@ func (s *Store) Checkpoint(ctx context.Context, tx connector.Tx, plan *checkpoin
 	}
 	changed, err := tx.Exec(ctx, s.sql(`UPDATE {ranges} SET done = 1, inserted_rows = ?, rejected_rows = ?, witness = ?
 		WHERE run_id = ? AND range_no = ? AND done = 0`),
-		integer(r.Inserted), integer(r.Rejected), hexText(r.Witness), text(plan.RunID), integer(int64(r.Number)))
+		integer(r.Inserted), integer(r.Rejected), hexText(r.Sentinel), text(plan.RunID), integer(int64(r.Number)))
 	if err == nil && changed == 0 {
 		err = fmt.Errorf("range %d of run %s %w", r.Number, plan.RunID, ErrNotPending)
 	}

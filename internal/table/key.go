@@ -8,7 +8,7 @@ import (
 
 // Key is the columns of a business key in the destination. It encodes their
 // values so that equal bytes are always equal keys there. Under Bytewise
-// equality the reverse holds too. A range's witness is stored in this encoding.
+// equality the reverse holds too. A range's sentinel is stored in this encoding.
 type Key []Column
 
 // Append appends the encoding of the first len(k) values of row. Each part is

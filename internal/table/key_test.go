@@ -59,7 +59,7 @@ func TestFoldMergesCaseAccentsAndWidthAndOwnsUpToTheRest(t *testing.T) {
 	}
 }
 
-// Range bounds and witnesses are stored in these encodings.
+// Range bounds and sentinels are stored in these encodings.
 func TestStoredEncodingsDoNotChange(t *testing.T) {
 	row := Row{{}, IntValue(-2), decimal("1.50"), {Kind: Instant, Int: 1, Nanos: 2, Offset: -60}, TextValue("é")}
 	const head = "00" + "02fffffffffffffffe"

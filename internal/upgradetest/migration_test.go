@@ -12,6 +12,7 @@ import (
 
 	"deltasync/internal/connector"
 	"deltasync/internal/connector/open"
+	"deltasync/internal/doctor"
 	"deltasync/internal/state"
 	"deltasync/internal/table"
 	"deltasync/internal/testdb"
@@ -25,7 +26,7 @@ func TestCommandsThatWriteNothingLeaveTheOldFormat(t *testing.T) {
 			history, statusErr := sync.Status(t.Context(), s.job)
 			_, dryErr := sync.Run(t.Context(), s.job, sync.Options{DryRun: true})
 			_, verifyErr := sync.Verify(t.Context(), s.job, sync.VerifyOptions{})
-			diagnosis, doctorErr := sync.Doctor(t.Context(), s.job)
+			diagnosis, doctorErr := doctor.Examine(t.Context(), s.job)
 			must(t, errors.Join(statusErr, dryErr, verifyErr, doctorErr))
 			if findings := fmt.Sprint(diagnosis.Findings); len(history.Runs) != 1 || !strings.Contains(findings, "upgrades the state tables") || strings.Contains(findings, "{error") {
 				t.Errorf("status gave %+v, and doctor %s", history, findings)
@@ -134,7 +135,7 @@ func TestALoginThatMayNotAlterTablesIsToldTheSQL(t *testing.T) {
 			t.Fatalf("got %v", err)
 		}
 		if told == "by doctor" {
-			statements, err := sync.SetupSQL(t.Context(), s.job)
+			statements, err := doctor.SetupSQL(t.Context(), s.job)
 			must(t, err)
 			script = strings.Join(statements, ";\n")
 		}

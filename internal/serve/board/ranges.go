@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"deltasync/checkpoint"
-	"deltasync/sync"
+	"deltasync/internal/report"
 )
 
 // mostMarks bounds a map, however many ranges it stands for.
@@ -78,7 +78,7 @@ func (m *rangeMap) close(finished bool) {
 	}
 }
 
-func (m *rangeMap) recall(past sync.PastRun) {
+func (m *rangeMap) recall(past report.PastRun) {
 	if past.RunID != m.runID || past.RangesDone != m.view().Done {
 		marks := slices.Concat(slices.Repeat([]mark{recalled}, past.RangesDone), slices.Repeat([]mark{pending}, max(past.Ranges-past.RangesDone, 0)))
 		*m = rangeMap{runID: past.RunID, marks: marks, endless: past.Ranges == 0}

@@ -10,6 +10,7 @@ import (
 	"deltasync/checkpoint"
 	"deltasync/internal/live"
 	"deltasync/internal/redact"
+	"deltasync/internal/report"
 	"deltasync/internal/state"
 	"deltasync/sync"
 )
@@ -32,7 +33,7 @@ type Record struct {
 	asOf             time.Time
 	ranges           rangeMap
 	meter            meter
-	stages           sync.Stages
+	stages           report.Stages
 	runs             []Run
 	fault            Fault
 	began            time.Time
@@ -66,7 +67,7 @@ func (r *Record) Recall(history sync.History) {
 			r.fault = newFault(past.EndedAt, past.Error)
 		}
 	}
-	if at := slices.IndexFunc(history.Runs, func(past sync.PastRun) bool { return past.Ranges+past.RangesDone > 0 }); at >= 0 {
+	if at := slices.IndexFunc(history.Runs, func(past report.PastRun) bool { return past.Ranges+past.RangesDone > 0 }); at >= 0 {
 		r.ranges.recall(history.Runs[at])
 	}
 }
@@ -92,7 +93,7 @@ func (r *Record) End(s sync.Summary) {
 	now := time.Now()
 	r.known, r.failed, r.retrying = true, s.Status == sync.Failed, false
 	r.ranges.close(s.Status == sync.OK)
-	if s.Stages != (sync.Stages{}) {
+	if s.Stages != (report.Stages{}) {
 		r.stages = s.Stages
 	}
 	switch {
@@ -141,7 +142,7 @@ func (r *Record) Committed(c live.Commit) {
 		share := func(part time.Duration) float64 {
 			return time.Duration(float64(now.Sub(r.began)) * float64(part) / float64(all)).Round(time.Millisecond).Seconds()
 		}
-		r.stages = sync.Stages{Source: share(max(c.Source, 0)), Lookup: share(c.Lookup), Destination: share(c.Destination)}
+		r.stages = report.Stages{Source: share(max(c.Source, 0)), Lookup: share(c.Lookup), Destination: share(c.Destination)}
 	}
 }
 

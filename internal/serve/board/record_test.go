@@ -11,6 +11,7 @@ import (
 
 	"deltasync/checkpoint"
 	"deltasync/internal/live"
+	"deltasync/internal/report"
 	"deltasync/sync"
 )
 
@@ -100,7 +101,7 @@ func TestOnlyWhatIsCertainMovesAsOf(t *testing.T) {
 	}
 	expect(Unknown, time.Time{})
 	old := now.Add(-2 * time.Hour)
-	r.Recall(sync.History{Runs: []sync.PastRun{{Status: "failed", AsOf: now, EndedAt: now, Error: "full"}, {Status: "ok", AsOf: old}}})
+	r.Recall(sync.History{Runs: []report.PastRun{{Status: "failed", AsOf: now, EndedAt: now, Error: "full"}, {Status: "ok", AsOf: old}}})
 	expect(Failing, old)
 	r.End(sync.Summary{Status: sync.Paused, AsOf: now})
 	expect(Late, old)

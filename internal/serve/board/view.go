@@ -3,7 +3,7 @@ package board
 import (
 	"time"
 
-	"deltasync/sync"
+	"deltasync/internal/report"
 )
 
 // View is the answer of /api/jobs. Its fields must keep working for good.
@@ -65,13 +65,13 @@ const (
 
 // DestinationView is one destination of a job.
 type DestinationView struct {
-	Table      string      `json:"destination"`
-	Health     Health      `json:"state"`
-	AsOf       time.Time   `json:"as_of,omitzero"`
-	Lag        *float64    `json:"lag_seconds,omitempty"`
-	Ranges     Ranges      `json:"ranges,omitzero"`
-	Throughput Throughput  `json:"throughput,omitzero"`
-	Stages     sync.Stages `json:"stages,omitzero"`
+	Table      string        `json:"destination"`
+	Health     Health        `json:"state"`
+	AsOf       time.Time     `json:"as_of,omitzero"`
+	Lag        *float64      `json:"lag_seconds,omitempty"`
+	Ranges     Ranges        `json:"ranges,omitzero"`
+	Throughput Throughput    `json:"throughput,omitzero"`
+	Stages     report.Stages `json:"stages,omitzero"`
 	// Runs has the newest first.
 	Runs      []Run `json:"runs"`
 	LastError Fault `json:"last_error,omitzero"`

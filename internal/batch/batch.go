@@ -1,0 +1,185 @@
+// Package batch holds rows on their way from the source to the destination.
+package batch
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+
+	"deltasync/checkpoint"
+	"deltasync/internal/job"
+	"deltasync/internal/mapping"
+	"deltasync/internal/report"
+	"deltasync/internal/resolve"
+	"deltasync/internal/state"
+	"deltasync/internal/stored"
+	"deltasync/internal/table"
+	"deltasync/lookup"
+)
+
+// Batch is the rows of one commit, and the checkpoint that says it is done.
+type Batch struct {
+	Checkpoint Checkpoint
+	Converter  *mapping.Converter
+	Counts     report.Counts
+
+	// Rows are converted, and Keys are theirs.
+	Rows *table.Buffer
+	Keys lookup.Keys
+	// Stamps are kept by a mode that compares rows, and SourceKeys for a job with Changes.
+	Stamps     []Stamp
+	SourceKeys lookup.Keys
+	// Unfit are the rows that did not convert, as the source gave them.
+	Unfit    *table.Buffer
+	Refusals []UnfitRow
+	// Unsettled are source keys that only the source's table can tell about.
+	Unsettled []string
+
+	// Unfiltered keeps the rows that seem unchanged, and InOrder says that rows
+	// with one key follow each other in time.
+	Unfiltered, InOrder bool
+	// Inserts marks the rows that a feed gave as inserted, where that needs a check.
+	Inserts map[int]bool
+	// Rejected says that the batch has committed without some of its rows.
+	Rejected bool
+
+	// live are the positions of the rows that are still to be written, and liveKeys theirs.
+	live     []int
+	liveKeys *lookup.Keys
+	// sortKeys holds for each row the bytes that it sorts by.
+	order      []orderColumn
+	sortKeys   lookup.Keys
+	hasChanges bool
+	scratch    []byte
+}
+
+// Checkpoint is what commits with the rows of a batch. With no Range it is a
+// step, which is known by its number.
+type Checkpoint struct {
+	Range *checkpoint.Range
+	// Position is where a feed stands after the rows.
+	Position *state.Position
+	// Retried are the stored keys that the batch has gone back to.
+	Retried []string
+}
+
+func (c Checkpoint) String() string {
+	if c.Range == nil {
+		return "a batch of changes"
+	}
+	return fmt.Sprint("range ", c.Range.Number)
+}
+
+// UnfitRow is why a row did not convert.
+type UnfitRow struct {
+	mapping.Refusal
+	// Key is nil when the key itself did not convert.
+	Key       []byte
+	SourceKey string
+}
+
+// Rejection is a refused row: one of the Unfit, or else one of the Rows.
+type Rejection struct {
+	mapping.Refusal
+	Unfit    bool
+	Position int
+}
+
+// New returns an empty batch that keeps about so many bytes of rows in memory. Close it.
+func New(j *resolve.Job, memory int64) *Batch {
+	width := len(j.Pairs.To)
+	return &Batch{
+		Converter: j.Pairs.Converter(), Rows: table.NewBuffer(width, memory), Unfit: table.NewBuffer(width, resolve.SmallestRange),
+		order: writeOrder(j), hasChanges: j.Settings.HasChanges(),
+	}
+}
+
+// Close frees the rows.
+func (b *Batch) Close() {
+	b.Rows.Close()
+	b.Unfit.Close()
+}
+
+// Reset empties the batch, for a read that starts over.
+func (b *Batch) Reset(kept report.Counts) {
+	b.Close()
+	b.Keys.Reset()
+	b.sortKeys.Reset()
+	b.SourceKeys.Reset()
+	clear(b.Inserts)
+	b.Counts, b.Stamps, b.Unsettled, b.Refusals, b.live, b.liveKeys = kept, nil, nil, nil, nil, nil
+}
+
+// Keep holds a converted row. source is nil for a key that the source cannot have.
+func (b *Batch) Keep(source, row table.Row, key []byte) error {
+	b.Keys.Add(key)
+	if len(b.order) > 0 {
+		b.scratch = b.scratch[:0]
+		for _, column := range b.order {
+			b.scratch = table.AppendOrder(b.scratch, row[column.position], &b.Converter.Pairs.To[column.position], column.descending)
+		}
+		b.sortKeys.Add(b.scratch)
+	}
+	if b.hasChanges {
+		b.scratch = b.Converter.Pairs.AppendSourceKey(b.scratch[:0], source)
+		b.SourceKeys.Add(b.scratch)
+	}
+	return b.Rows.Append(row)
+}
+
+// KeepStamped is Keep for a mode that compares rows.
+func (b *Batch) KeepStamped(source, row table.Row, key []byte, s Stamp) error {
+	s.Deleted, s.Filled = s.Role >= Gone, stored.Filled(row)
+	b.Stamps = append(b.Stamps, s)
+	return b.Keep(source, row, key)
+}
+
+// Refuse holds a row that did not convert. key is nil if that is what failed.
+func (b *Batch) Refuse(source table.Row, why mapping.Refusal, key []byte) error {
+	b.Counts.KeysRead++
+	b.Refusals = append(b.Refusals, UnfitRow{why, bytes.Clone(key), string(b.Converter.Pairs.AppendSourceKey(nil, source))})
+	// The rejects file needs the row's key, but not a value too large to hold.
+	row := slices.Clone(source)
+	for i := range row {
+		if len(row[i].Bytes) > job.LargestValue {
+			row[i] = table.TextValue(row[i].String())
+		}
+	}
+	return b.Unfit.Append(row)
+}
+
+// Live returns the positions of the rows that are still to be written, and their
+// keys. No row may be added after it.
+func (b *Batch) Live() ([]int, *lookup.Keys) {
+	if b.liveKeys == nil {
+		b.live, b.liveKeys = make([]int, b.Keys.Len()), &b.Keys
+		for i := range b.live {
+			b.live[i] = i
+		}
+	}
+	return b.live, b.liveKeys
+}
+
+// LeaveOut takes rows out of the Live ones.
+func (b *Batch) LeaveOut(leave func(position int) bool) {
+	live, _ := b.Live()
+	b.live = slices.DeleteFunc(live, leave)
+	b.liveKeys = b.KeysAt(b.live)
+}
+
+// KeysAt returns the keys of some rows.
+func (b *Batch) KeysAt(positions []int) *lookup.Keys {
+	keys := new(lookup.Keys)
+	for _, i := range positions {
+		keys.Add(b.Keys.At(i))
+	}
+	return keys
+}
+
+// RowOf returns a refused row.
+func (b *Batch) RowOf(r Rejection) (table.Row, error) {
+	if r.Unfit {
+		return b.Unfit.At(r.Position)
+	}
+	return b.Rows.At(r.Position)
+}

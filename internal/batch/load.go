@@ -1,0 +1,75 @@
+package batch
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/google/uuid"
+
+	"deltasync/internal/connector"
+	"deltasync/internal/job"
+	"deltasync/internal/mapping"
+	"deltasync/internal/table"
+)
+
+// Load is some rows of a batch as the destination takes them: in the order
+// picked, with the made columns at the end.
+type Load struct {
+	rows  table.Rows
+	picks []int
+	made  []mapping.MadeColumn
+	// ids holds each row's UUID, for the made columns that need one.
+	ids [][]uuid.UUID
+	// stamps, if set, are those of rows.
+	stamps  []Stamp
+	row     table.Row
+	scratch table.Scratch
+}
+
+func (l *Load) Len() int { return len(l.picks) }
+
+func (l *Load) At(n int) (table.Row, error) {
+	row, err := l.rows.At(l.picks[n])
+	if err != nil || len(l.made) == 0 {
+		return row, err
+	}
+	copy(l.row, row)
+	l.scratch.Reset()
+	for i, ids := range l.ids {
+		switch made := &l.made[i]; {
+		case ids != nil:
+			l.row[len(row)+i], err = made.At(time.Time{}, ids[n][:], &l.scratch)
+		case l.stamps != nil && made.Generate.Stamps():
+			l.row[len(row)+i], err = made.Stamped(&l.stamps[l.picks[n]].Version, &l.scratch)
+		}
+		if err != nil {
+			return nil, &connector.Error{Class: connector.Refused, Column: l.made[i].To.Name, Err: err}
+		}
+	}
+	return l.row, nil
+}
+
+// NewLoad generates the values of the made columns. stamps may be nil.
+func NewLoad(p *mapping.Pairing, rows table.Rows, stamps []Stamp, picks []int, runID uuid.UUID) (*Load, error) {
+	l := &Load{stamps: stamps, rows: rows, picks: picks, made: p.Made, ids: make([][]uuid.UUID, len(p.Made)), row: make(table.Row, len(p.To)+len(p.Made))}
+	now := time.Now()
+	for i, made := range p.Made {
+		var err error
+		if l.row[len(p.To)+i], err = made.At(now, runID[:], new(table.Scratch)); err != nil {
+			return nil, fmt.Errorf("column %s: %w", made.To.Name, err)
+		}
+		if made.Generate != job.GenerateUUID {
+			continue
+		}
+		l.ids[i] = make([]uuid.UUID, len(picks))
+		for n := range picks {
+			if l.ids[i][n], err = mapping.NextUUID(&made.To); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return l, nil
+}
+
+// Pick returns some of rows as they are.
+func Pick(rows table.Rows, picks []int) *Load { return &Load{rows: rows, picks: picks} }

@@ -1,0 +1,41 @@
+package batch
+
+import "deltasync/internal/latest"
+
+// Stamp is what a mode that compares rows knows of one row. Its Number is set when
+// the row is picked for a write.
+type Stamp struct {
+	latest.Version
+	Role Role
+	// After is the version that a Gone row was read from.
+	After int64
+	// Arrives says that a feed gave the row as new to its key.
+	Arrives bool
+	// Filled counts the values that are not NULL.
+	Filled int
+}
+
+// Role says where a row of a batch came from.
+type Role uint8
+
+// The roles. From Gone on, the row stands for a delete.
+const (
+	// Current rows are in the source.
+	Current Role = iota
+	// Former rows are what a feed says was there before a change.
+	Former
+	// Gone rows are stored rows whose key the source no longer has.
+	Gone
+	// Departed rows are what a feed says was deleted.
+	Departed
+	// Moved rows are what a feed says took the key of the next row.
+	Moved
+)
+
+// StampAt returns the stamp of a row, which is empty under a mode that keeps none.
+func (b *Batch) StampAt(position int) Stamp {
+	if b.Stamps == nil {
+		return Stamp{}
+	}
+	return b.Stamps[position]
+}

@@ -1,0 +1,142 @@
+// Package compare counts each key's rows on both sides, without the key cache. It
+// serves verify, the dry run, and the searches for duplicates and deletes.
+package compare
+
+import (
+	"cmp"
+	"context"
+	"encoding/binary"
+	"slices"
+
+	"github.com/zeebo/xxh3"
+
+	"deltasync/internal/connector"
+	"deltasync/internal/mapping"
+	"deltasync/internal/resolve"
+	"deltasync/internal/retry"
+	"deltasync/internal/spill"
+	"deltasync/internal/table"
+)
+
+// Count counts the rows of each business key by sorting them on disk. It shares
+// nothing with the lookup, so it can check the lookup's work.
+type Count struct {
+	// Destination adds the destination's rows to the source's, unless noSource.
+	Destination, NoSource bool
+	// Source, if set, is read in place of the session's, and Match narrows it.
+	Source connector.Source
+	Match  *connector.Keys
+	// Values also hashes the columns outside the key.
+	Values bool
+	Each   func(*KeyCount) error
+	// refused, if set, hears of each key that does not convert, once it is counted.
+	refused func(label string, why *mapping.Refusal) error
+
+	// unfit counts the source rows whose key does not convert, with a few samples.
+	unfit        int64
+	unfitSamples []string
+
+	sorter         *spill.Sorter
+	record, folded []byte
+}
+
+const (
+	mostSamples = 10
+	// A record is the hash of the folded key, the key's length, the key, the side
+	// and the hash of the values, so that keys which may be equal sort together.
+	// A version adds its number and whether it is a tombstone.
+	recordHead, recordTail  = 8 + 4, 1 + 8
+	inSource, inDestination = 0, 1
+	// unfoldable stands for the hash of a key that may equal any other. It sorts first.
+	unfoldable = 0
+)
+
+func Keys(ctx context.Context, j *resolve.Job, c *Count) error {
+	defer func() { c.sorter.Close() }()
+	c.sorter = new(spill.Sorter)
+	if err := retry.Do(ctx, func() error {
+		c.sorter.Close()
+		c.sorter, c.unfit, c.unfitSamples = &spill.Sorter{Memory: min(j.RangeMemory(), 32<<20)}, 0, nil
+		if err := countSource(ctx, j, c); err != nil {
+			return err
+		}
+		return countDestination(ctx, j, c)
+	}); err != nil {
+		return err
+	}
+	merger := &merger{job: j, census: c}
+	if err := c.sorter.Each(func(record []byte) error { return merger.add(ctx, record) }); err != nil {
+		return err
+	}
+	return merger.finish(ctx)
+}
+
+func countSource(ctx context.Context, j *resolve.Job, c *Count) error {
+	if c.NoSource {
+		return nil
+	}
+	pairs := j.Pairs.Existing(c.Values)
+	converter := pairs.Converter()
+	read := j.WithReferences(j.Paced(cmp.Or(c.Source, j.Source)))
+	return read(ctx, connector.Selection{Columns: pairs.From, Match: c.Match, KeysOnly: !c.Values}, func(row table.Row) error {
+		if why := converter.ConvertKey(row); why != nil {
+			if c.unfit++; c.unfit <= mostSamples {
+				c.unfitSamples = append(c.unfitSamples, pairs.Label(row))
+			}
+			if c.refused != nil {
+				return c.refused(pairs.Label(row), why)
+			}
+			return nil
+		}
+		var hash uint64 // 0 for a row that does not convert, and so is like no other
+		if c.Values && converter.ConvertRest(row) == nil {
+			hash = c.HashValues(pairs, converter.Row)
+		}
+		return c.add(pairs.Key, converter.Encoded, inSource, hash, nil)
+	})
+}
+
+func countDestination(ctx context.Context, j *resolve.Job, c *Count) error {
+	if !c.Destination || !j.TableExists() {
+		return nil
+	}
+	pairs, stamps, versions := j.Pairs.Existing(c.Values), j.Pairs.StampReader(), j.Settings.Mode.KeepsVersions()
+	var key, version []byte
+	return connector.Blame("destination", j.Destination.Scan(ctx, slices.Concat(pairs.To, stamps.Columns), pairs.Scope, !c.Values && !versions, func(row table.Row) error {
+		var hash uint64
+		if c.Values {
+			hash = c.HashValues(pairs, row[:len(pairs.To)])
+		}
+		if versions {
+			stored := stamps.Read(row)
+			version = append(binary.BigEndian.AppendUint64(version[:0], uint64(stored.Number)), byte(table.BoolValue(stored.Deleted).Int))
+		}
+		key = pairs.Key.Append(key[:0], row)
+		return c.add(pairs.Key, key, inDestination, hash, version)
+	}))
+}
+
+func (c *Count) HashValues(pairs *mapping.Pairing, row table.Row) uint64 {
+	c.record = c.record[:0]
+	for i := len(pairs.Key); i < len(row); i++ {
+		c.record = table.AppendRow(c.record, table.Row{table.Canonical(row[i], pairs.To[i].Type.Loose)})
+	}
+	return xxh3.Hash(c.record) | 1
+}
+
+func (c *Count) add(columns table.Key, key []byte, side byte, hash uint64, version []byte) error {
+	folded, known := key, true
+	if columns.Equality() != table.Bytewise {
+		c.folded, known = columns.Fold(c.folded[:0], key)
+		folded = c.folded
+	}
+	var group uint64 = unfoldable
+	if known {
+		group = xxh3.Hash(folded) | 1
+	}
+	c.record = binary.BigEndian.AppendUint64(c.record[:0], group)
+	c.record = binary.BigEndian.AppendUint32(c.record, uint32(len(key)))
+	c.record = binary.BigEndian.AppendUint64(append(append(c.record, key...), side), hash)
+	c.record = append(c.record, version...)
+	return c.sorter.Add(c.record)
+}

@@ -1,0 +1,64 @@
+package compare
+
+import "slices"
+
+// KeyCount is one business key, as the destination compares keys.
+type KeyCount struct {
+	Spellings           [][]byte
+	Source, destination int64
+	// The distinct hashes of the key's rows on each side.
+	SourceHashes, destinationHashes []uint64
+	// versions are the destination's rows, for Versions.
+	versions []countedVersion
+}
+
+type countedVersion struct {
+	// number is 0 in a row from before the table was adopted, which stands for 1.
+	number  int64
+	deleted bool
+	hash    uint64
+}
+
+// current returns the hashes of the key's latest rows, unless those are tombstones.
+func (k *KeyCount) current() (hashes []uint64) {
+	if k.versions == nil {
+		return k.destinationHashes
+	}
+	latest := int64(1)
+	for _, v := range k.versions {
+		latest = max(latest, v.number)
+	}
+	for _, v := range k.versions {
+		if max(v.number, 1) == latest && !v.deleted {
+			hashes = append(hashes, v.hash)
+		}
+	}
+	return hashes
+}
+
+func (k *KeyCount) Live() bool {
+	return k.destination > 0 && (k.versions == nil || len(k.current()) > 0)
+}
+
+// differs reports whether a current row has values that no source row has.
+func (k *KeyCount) differs() bool {
+	return slices.ContainsFunc(k.current(), func(hash uint64) bool { return hash != 0 && !slices.Contains(k.SourceHashes, hash) })
+}
+
+// doubled reports whether the destination has the key, or a version of it, twice.
+func (k *KeyCount) doubled() bool {
+	if k.versions == nil || k.destination == 1 {
+		return k.destination > 1
+	}
+	numbers := make(map[int64]bool)
+	return slices.ContainsFunc(k.versions, func(v countedVersion) bool {
+		twice := v.number > 0 && numbers[v.number]
+		numbers[v.number] = true
+		return twice
+	})
+}
+
+// Conflicts reports whether the source has the key with different values.
+func (k *KeyCount) Conflicts() bool {
+	return slices.ContainsFunc(k.SourceHashes, func(hash uint64) bool { return hash != k.SourceHashes[0] })
+}

@@ -1,0 +1,128 @@
+package compare
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/binary"
+	"slices"
+
+	"deltasync/internal/resolve"
+	"deltasync/internal/stored"
+	"deltasync/internal/table"
+	"deltasync/lookup"
+)
+
+// merger turns sorted records into keys. Spellings that fold alike wait until the
+// destination has said which of them are equal.
+type merger struct {
+	job    *resolve.Job
+	census *Count
+	// group holds the spellings whose folded forms have this hash.
+	hash    uint64
+	group   []KeyCount
+	waiting []KeyCount
+	// loose are the unfoldable spellings. While there are any, all others wait
+	// too, and each question to the destination includes them.
+	loose []KeyCount
+}
+
+func (m *merger) add(ctx context.Context, record []byte) error {
+	const twinsAtOnce = 20_000
+	keyEnd := recordHead + binary.BigEndian.Uint32(record[8:])
+	hash, key, tail := binary.BigEndian.Uint64(record), record[recordHead:keyEnd], record[keyEnd:]
+	if hash != m.hash {
+		err := m.endGroup()
+		m.hash = hash
+		if err == nil && len(m.waiting) >= max(twinsAtOnce, len(m.loose)) {
+			err = m.mergeTwins(ctx)
+		}
+		if err != nil || ctx.Err() != nil {
+			return cmp.Or(err, ctx.Err())
+		}
+	}
+	if len(m.group) == 0 || !bytes.Equal(key, m.group[len(m.group)-1].Spellings[0]) {
+		m.group = append(m.group, KeyCount{Spellings: [][]byte{bytes.Clone(key)}})
+	}
+	count := &m.group[len(m.group)-1]
+	rows, hashes := &count.Source, &count.SourceHashes
+	if tail[0] == inDestination {
+		rows, hashes = &count.destination, &count.destinationHashes
+	}
+	*rows++
+	values := binary.BigEndian.Uint64(tail[1:])
+	if version := tail[recordTail:]; len(version) > 0 {
+		count.versions = append(count.versions, countedVersion{int64(binary.BigEndian.Uint64(version)), version[8] != 0, values})
+	} else if m.census.Values && (len(*hashes) == 0 || (*hashes)[len(*hashes)-1] != values) {
+		*hashes = append(*hashes, values)
+	}
+	return nil
+}
+
+func (m *merger) endGroup() error {
+	group := m.group
+	m.group = m.group[:0]
+	if m.hash == unfoldable {
+		m.loose = append(m.loose, group...)
+		return nil
+	}
+	if len(m.loose) > 0 || len(group) > 1 && m.job.Pairs.Key.Equality() != table.Bytewise {
+		m.waiting = append(m.waiting, group...)
+		return nil
+	}
+	return m.report(group)
+}
+
+func (m *merger) report(keys []KeyCount) error {
+	for i := range keys {
+		if err := m.census.Each(&keys[i]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (m *merger) finish(ctx context.Context) error {
+	if err := m.endGroup(); err != nil {
+		return err
+	}
+	if err := m.mergeTwins(ctx); err != nil {
+		return err
+	}
+	return m.report(m.loose)
+}
+
+func (m *merger) mergeTwins(ctx context.Context) error {
+	folded, waiting := len(m.waiting), slices.Concat(m.waiting, m.loose)
+	if m.waiting, m.loose = nil, nil; len(waiting) == 0 {
+		return nil
+	}
+	var keys lookup.Keys
+	for _, count := range waiting {
+		keys.Add(count.Spellings[0])
+	}
+	first, err := stored.EqualKeys(ctx, m.job, &keys)
+	if err != nil {
+		return err
+	}
+	for i, twin := range waiting {
+		if kept := &waiting[first[i]]; first[i] != i {
+			kept.Spellings = append(kept.Spellings, twin.Spellings...)
+			kept.Source, kept.destination = kept.Source+twin.Source, kept.destination+twin.destination
+			kept.SourceHashes = append(kept.SourceHashes, twin.SourceHashes...)
+			kept.destinationHashes = append(kept.destinationHashes, twin.destinationHashes...)
+			kept.versions = append(kept.versions, twin.versions...)
+		}
+	}
+	var settled []KeyCount
+	for i, count := range waiting {
+		switch {
+		case first[i] != i:
+		case i < folded:
+			settled = append(settled, count)
+		default:
+			m.loose = append(m.loose, count)
+		}
+	}
+	return m.report(settled)
+}

@@ -1,0 +1,95 @@
+package compare
+
+import (
+	"context"
+	"time"
+
+	"deltasync/internal/job"
+	"deltasync/internal/mapping"
+	"deltasync/internal/report"
+	"deltasync/internal/resolve"
+)
+
+// Verify compares a job's source with its destination, and writes nothing. It
+// reads both afresh, and uses neither the lookup nor the checkpoints.
+func Verify(ctx context.Context, settings job.Job, options report.VerifyOptions) (report.Comparison, error) {
+	started := time.Now()
+	s := resolve.NewSession(settings, nil, resolve.ToRead)
+	defer s.Close()
+	result := report.Comparison{Job: s.Settings.Name, Destination: s.Settings.Destination.Table}
+	j, err := s.Resolve(ctx, false)
+	if err != nil {
+		return result, s.Named(err)
+	}
+	values, err := verifiesValues(ctx, j, options)
+	if err != nil {
+		return result, s.Named(err)
+	}
+	result.Unpaired = j.Pairs.Unpaired
+	c := &Count{Destination: true, Values: values, Each: func(key *KeyCount) error {
+		addKey(&result, key, j.Pairs)
+		return nil
+	}}
+	err = Keys(ctx, j, c)
+	if err == nil && result.Repeated > 0 && s.Settings.Duplicates != job.KeepFirst {
+		err = Keys(ctx, j, &Count{Values: true, Each: func(key *KeyCount) error {
+			if key.Conflicts() || StopsAt(j, key) {
+				noteKey(j.Pairs, key, &result.Conflicting, &result.Samples.Conflicting)
+			}
+			return nil
+		}})
+	}
+	result.SourceRows += c.unfit
+	result.Missing += c.unfit
+	result.Samples.Missing = append(result.Samples.Missing, c.unfitSamples...)[:min(result.Missing, mostSamples)]
+	result.Seconds = report.RoundSeconds(time.Since(started).Seconds())
+	return result, s.Named(err)
+}
+
+// verifiesValues adds the values where equal keys do not show that the rows are the same.
+func verifiesValues(ctx context.Context, j *resolve.Job, options report.VerifyOptions) (bool, error) {
+	switch {
+	case options.Values || j.Settings.Duplicates == job.KeepFirst:
+		return options.Values, nil
+	case j.Pairs.KeyedByLine():
+		return true, nil
+	case numberedKey(j) == nil || !j.TableExists():
+		return false, nil
+	}
+	last, err := j.Store.Runs(ctx, 1)
+	if err != nil {
+		return false, err
+	}
+	reused, _, err := reusedKey(ctx, j, last)
+	return reused != nil, err
+}
+
+func noteKey(p *mapping.Pairing, key *KeyCount, count *int64, samples *[]string) {
+	if *count++; *count <= mostSamples {
+		*samples = append(*samples, p.LabelKey(key.Spellings[0]))
+	}
+}
+
+func addKey(c *report.Comparison, key *KeyCount, pairs *mapping.Pairing) {
+	note := func(count *int64, samples *[]string) { noteKey(pairs, key, count, samples) }
+	c.SourceRows += key.Source
+	c.DestinationRows += key.destination
+	c.Repeated += max(key.Source-1, 0)
+	if key.versions != nil {
+		if c.History += key.destination; key.Live() {
+			c.History--
+		}
+	}
+	if key.doubled() {
+		note(&c.Duplicated, &c.Samples.Duplicated)
+	}
+	switch live := key.Live(); {
+	case !live && key.Source == 0:
+	case !live:
+		note(&c.Missing, &c.Samples.Missing)
+	case key.Source == 0:
+		note(&c.Extra, &c.Samples.Extra)
+	case key.differs():
+		note(&c.Different, &c.Samples.Different)
+	}
+}

@@ -1,0 +1,76 @@
+package engine
+
+import (
+	"context"
+	"time"
+
+	"deltasync/internal/connector"
+	"deltasync/internal/retry"
+)
+
+// lock makes this run the table's only writer. Whatever the run reads after it, no
+// earlier runner can add to.
+func (r *run) lock(ctx context.Context) (unlock func(), err error) {
+	if !r.job.TableExists() {
+		if r.job, err = r.job.ChangeSchema(ctx); err != nil {
+			return nil, err
+		}
+	}
+	lock, err := retry.Get(ctx, func() (connector.Lock, error) {
+		lock, err := r.job.Destination.Lock(ctx)
+		return lock, connector.Blame("destination", err)
+	})
+	if err != nil {
+		return nil, err
+	}
+	unlock = keep(ctx, lock)
+	if err := retry.Do(ctx, func() error {
+		if err := r.job.Store.Migrate(ctx); err != nil {
+			return err
+		}
+		return r.job.Store.RaiseEpoch(ctx)
+	}); err != nil {
+		unlock()
+		return nil, err
+	}
+	return unlock, nil
+}
+
+// prepareTable follows the lock. It records which rows the job fills, and brings the
+// table's columns up to date.
+func (r *run) prepareTable(ctx context.Context) error {
+	if err := r.claimTable(ctx); err != nil {
+		return err
+	}
+	return r.addColumns(ctx)
+}
+
+func (r *run) addColumns(ctx context.Context) (err error) {
+	if len(r.job.Pairs.Lacking) > 0 {
+		r.job, err = r.job.ChangeSchema(ctx)
+	}
+	return err
+}
+
+// keep renews lock until the returned function releases it. A failure needs no
+// answer here: if another runner has taken over, the fence stops the next commit.
+func keep(ctx context.Context, lock connector.Lock) (release func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	stopped := make(chan struct{})
+	go func() {
+		defer close(stopped)
+		for {
+			select {
+			case <-time.After(2 * time.Second):
+				_ = lock.Keep(ctx)
+			case <-ctx.Done():
+				return
+			}
+		}
+	}()
+	return func() {
+		cancel()
+		<-stopped
+		lock.Release()
+	}
+}

@@ -1,0 +1,167 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"deltasync/checkpoint"
+	"deltasync/internal/duplicates"
+	"deltasync/internal/extract"
+	"deltasync/internal/feed"
+	"deltasync/internal/indexes"
+	"deltasync/internal/mode"
+	"deltasync/internal/observe"
+	"deltasync/internal/report"
+	"deltasync/internal/resolve"
+	"deltasync/internal/retry"
+	"deltasync/internal/spread"
+	"deltasync/internal/state"
+	"deltasync/internal/writer"
+)
+
+// pass is a run's work on one plan: a sweep, a cursor run or a turn at a feed.
+type pass struct {
+	run *run
+	// job reads only the pass's part of the source. The run's job reads it all.
+	job      *resolve.Job
+	strategy strategy
+	files    *extract.Files
+	cache    *mode.Cache
+	plan     *checkpoint.Plan
+	// steps counts the plan's commits outside its ranges.
+	steps int64
+	// resumed says that an earlier pass made the plan, and stale that a fresh pass
+	// must follow this one.
+	resumed, stale, completed bool
+	// grown says that stored hashes may not cover all of today's columns.
+	grown bool
+}
+
+// copy joins the pass's producers, its mode and its writer, and sets them to work.
+func (p *pass) copy(ctx context.Context) error {
+	sweep := p.strategy.kind == state.Sweep
+	scope := duplicates.Scope{Sweep: sweep, Part: p.strategy.kind == state.Cursor, Grown: p.grown}
+	if p.files != nil {
+		scope.Files, scope.Recorded, scope.Part = true, p.files.Recorded, p.files.Skipped > 0
+	}
+	check := duplicates.New(p.job, p.run.job, p.cache, scope)
+	m := mode.New(mode.Pass{Job: p.job, Cache: p.cache, Sweep: sweep, Suspects: check.Suspects(), Skipped: check.Skipped()})
+	reader := extract.Reader{Job: p.job, Mode: m, Cache: p.cache}
+	w := &writer.Writer{
+		Job: p.job, Mode: m, Cache: p.cache, Plan: p.plan, Rejects: p.run.rejects, Steps: p.steps, Sentinel: p.strategy.sentinel, Duplicates: check,
+	}
+	to, follower := writer.Committer(w), (*feed.Follower)(nil)
+	if p.job.Feed != nil {
+		follower = feed.NewFollower(reader, w, p.strategy.changes, sweep, p.run.until)
+		to, ctx = follower, retry.OnLastingFault(ctx, follower.Disconnect)
+		defer func() { follower.Close(p.completed) }()
+	}
+
+	producers, err := p.prepare(ctx, reader, w, follower)
+	for i := 0; i < len(producers) && err == nil; i++ {
+		err = producers[i].Produce(ctx, to)
+	}
+	if err == nil {
+		err = p.files.Finish(ctx)
+	}
+	if p.steps = w.Steps; err != nil {
+		return p.suspend(ctx, err)
+	}
+	return p.complete(ctx)
+}
+
+// prepare does what must precede the first read, and returns the producers in order.
+func (p *pass) prepare(ctx context.Context, reader extract.Reader, w *writer.Writer, follower *feed.Follower) ([]extract.Producer, error) {
+	if p.files.Idle() {
+		return nil, nil
+	}
+	p.cache.PoolProbes(ctx)
+	shared, check, options := p.run.shared, w.Duplicates, p.run.options
+	retries := extract.Retries{Reader: reader.Over(p.run.job), Deferred: w.Deferred, BeforeReads: follower.BeforeReads}
+	repeated := extract.Duplicates{Reader: reader, Whole: p.run.job, Check: check, RejectedRows: w.RejectedRows}
+	var producers []extract.Producer
+	var parts []string
+	switch {
+	case p.strategy.kind == state.Feed:
+		return []extract.Producer{follower, retries}, nil
+	case p.spreads():
+		// Rows are tried again first, so that those which workers refuse now wait for the next run.
+		workers := spread.Ranges{Job: p.job, Plan: p.plan, Rejects: p.run.rejects, Spread: options.Spread, Progress: options.Progress}
+		producers = []extract.Producer{retries, workers, repeated}
+	case p.plan.Streamed:
+		stream := extract.Stream{Reader: reader, Plan: p.plan, Shared: shared, Files: p.files, Duplicates: check}
+		producers, parts = []extract.Producer{stream}, stream.Parts()
+	default:
+		ranges := extract.Ranges{Reader: reader, Plan: p.plan, Shared: shared}
+		moved := extract.Moved{Reader: reader, Plan: p.plan, Duplicates: check, RejectedRows: w.RejectedRows}
+		producers, parts = []extract.Producer{ranges, moved}, ranges.Parts()
+	}
+	if !p.spreads() {
+		if producers = append(producers, repeated); p.strategy.kind == state.Sweep {
+			producers = append(producers, extract.Deletes{Reader: reader, Resumed: p.resumed, Requested: options.Sweep})
+		}
+		producers = append(producers, follower, retries)
+	}
+	if err := shared.Register(ctx, parts); err != nil {
+		return nil, err
+	}
+	if err := check.BeforeReads(ctx); err != nil {
+		return nil, err
+	}
+	if err := indexes.Drop(ctx, p.job, p.cache); err != nil {
+		return nil, err
+	}
+	return producers, follower.BeforeReads(ctx)
+}
+
+// spreads reports whether the run keeps only the lock and the plan, and leaves its
+// ranges to workers.
+func (p *pass) spreads() bool { return p.run.options.Spread != nil && spread.Obstacle(p.job) == "" }
+
+// suspend records why the pass stopped short, and returns that.
+func (p *pass) suspend(ctx context.Context, stopped error) error {
+	outcome, failure := outcomeOf(ctx, stopped), ""
+	if outcome == report.Failed {
+		failure = p.job.Settings.Storable(stopped)
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 3*time.Second)
+	defer cancel()
+	// The plan is resumable whether or not this note reaches it.
+	_ = p.job.Store.Suspend(ctx, p.plan.RunID, string(outcome), failure)
+	return stopped
+}
+
+// complete marks the run done, and moves its cursor or feed.
+func (p *pass) complete(ctx context.Context) error {
+	if err := p.strategy.finish(ctx, p.job, p.plan); err != nil {
+		return err
+	}
+	// One fault is not for this retry: lost checkpoints need a new pass.
+	var lost error
+	err := retry.Do(ctx, func() error {
+		err := p.job.Store.Finish(ctx, p.plan.RunID, len(p.plan.Ranges), p.steps, p.strategy.changes)
+		if errors.Is(err, state.ErrCheckpointsLost) {
+			lost, err = err, nil
+		}
+		return err
+	})
+	p.completed = lost == nil && err == nil
+	return cmp.Or(lost, err)
+}
+
+// close hands on the cache if all of it is sure.
+func (p *pass) close(ctx context.Context) {
+	p.run.shared.Leave()
+	p.job.ForgetReferences()
+	if changes := p.strategy.changes; changes != nil && (p.completed || p.job.Feed != nil) {
+		observe.From(ctx).Note(func(s *report.Summary) { s.Position = changes.Text })
+	}
+	if !p.completed || !p.run.keepsCache {
+		p.cache.Close()
+		return
+	}
+	p.cache.Keep()
+	p.run.cache = p.cache
+}

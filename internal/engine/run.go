@@ -1,0 +1,158 @@
+// Package engine runs a job. A producer (package extract or feed) makes batches, a
+// mode compares each with the destination, and the writer commits the difference
+// together with its checkpoint. Start reading at steps.
+package engine
+
+import (
+	"context"
+	"errors"
+	"math"
+	"time"
+
+	"deltasync/internal/compare"
+	"deltasync/internal/indexes"
+	"deltasync/internal/job"
+	"deltasync/internal/mode"
+	"deltasync/internal/observe"
+	"deltasync/internal/pause"
+	"deltasync/internal/rejects"
+	"deltasync/internal/report"
+	"deltasync/internal/resolve"
+	"deltasync/internal/retry"
+	"deltasync/internal/sharedscan"
+)
+
+// run is one process's work on a job with one destination.
+type run struct {
+	session *resolve.Session
+	options Options
+	// job is replaced whenever the job is resolved again.
+	job     *resolve.Job
+	rejects *rejects.File
+	// shared is nil unless the job's destinations read the source together.
+	shared *sharedscan.Consumer
+	// until is when a turn at a feed ends, and zero to read the feed to its present end.
+	until time.Time
+	// cache is what the last pass knew, for a run that keepsCache.
+	keepsCache bool
+	cache      *mode.Cache
+}
+
+func newRun(settings job.Job, options Options) *run {
+	purpose := resolve.ToWrite
+	if options.DryRun {
+		purpose = resolve.ToCheck
+	}
+	if options.AllowDeletes {
+		settings.MaxDeletes = &job.DeleteLimit{Keys: math.MaxInt64}
+	}
+	return &run{session: resolve.NewSession(settings, options.Logger, purpose), options: options, rejects: rejects.New(settings.Rejects)}
+}
+
+func (r *run) close() {
+	r.cache.Close()
+	r.session.Close()
+}
+
+// steps is the whole of a run.
+func (r *run) steps(ctx context.Context) error {
+	err := observe.Stage(ctx, "resolve", observe.Untimed, func(ctx context.Context) (err error) {
+		r.job, err = r.session.Resolve(ctx, !r.options.Restart)
+		return err
+	})
+	if r.job.SourceDB != nil && r.job.DestinationDB != nil {
+		observe.From(ctx).Connected(r.job.SourceDB.Address(), r.job.DestinationDB.Address())
+	}
+	switch {
+	case errors.Is(err, resolve.ErrNoFiles):
+		return r.goWithoutFiles(ctx)
+	case err != nil:
+		return err
+	case r.options.DryRun:
+		return compare.DryRun(ctx, r.job)
+	}
+	unlock, err := r.lock(ctx)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	if err := r.prepareTable(ctx); err != nil {
+		return err
+	}
+	if err := r.shared.Join(ctx, r.job); err != nil {
+		return err
+	}
+	err = r.passes(ctx)
+	return indexes.Restore(ctx, r.job, err)
+}
+
+// passes makes one pass, and more when that one had an old plan or broke off.
+func (r *run) passes(ctx context.Context) (err error) {
+	const mostBreaks = 3
+	for restart, again, breaks := r.options.Restart, true, 0; again && err == nil; {
+		// Only a broken stream, or a destination that lost commits, comes up this
+		// far as transient. Both need the keys loaded again.
+		err = retry.Do(ctx, func() error {
+			p := &pass{run: r, job: r.job}
+			defer p.close(ctx)
+			if err := p.begin(ctx, restart); err != nil {
+				return err
+			}
+			restart, again = false, p.stale
+			err := p.copy(ctx)
+			if brokeOff(err) && breaks < mostBreaks {
+				breaks, again = breaks+1, r.until.IsZero()
+				return p.recover(ctx, err)
+			}
+			return err
+		})
+	}
+	return err
+}
+
+// execute wraps the steps in a span, and sums them up.
+func (r *run) execute(ctx context.Context) (report.Summary, error) {
+	defer r.rejects.Close()
+	defer r.shared.Leave()
+	s := r.session
+	ctx, observer := observe.Begin(ctx, s.Settings, s.Log, r.options.DryRun, r.options.Progress)
+	ctx, ended := observer.Trace(ctx, !r.until.IsZero())
+	err := r.steps(pause.After(ctx, s.Settings.StopAfter, r.options.Stop))
+	observer.Warn(ctx)
+
+	summary := observer.Summary()
+	if summary.Status = outcomeOf(ctx, err); !summary.DryRun {
+		summary.Add(report.Summary{LookupMisses: r.job.TakeLookupMisses()})
+		if summary.Rejected+summary.RejectedEarlier > 0 {
+			summary.RejectsFile = s.Settings.Rejects.File
+		}
+		if summary.Inserted > 0 {
+			r.warnOfStuckSequences(ctx)
+		}
+	}
+	switch summary.Status {
+	case report.Paused:
+		if errors.Is(err, pause.Err) {
+			err = nil
+		}
+	case report.Interrupted:
+		err = s.Named(ctx.Err())
+	case report.Failed:
+		err = s.Named(r.job.WithGrants(ctx, s.LogValues(ctx, err)))
+		summary.Error = err.Error()
+	}
+	ended(&summary, err)
+	return summary, err
+}
+
+func outcomeOf(ctx context.Context, err error) report.Outcome {
+	switch {
+	case err == nil:
+		return report.OK
+	case ctx.Err() != nil:
+		return report.Interrupted
+	case errors.Is(err, pause.Err), errors.Is(err, pause.ErrSweepDue):
+		return report.Paused
+	}
+	return report.Failed
+}

@@ -1,0 +1,155 @@
+package extract
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"sync/atomic"
+
+	"deltasync/internal/connector"
+	"deltasync/internal/observe"
+	"deltasync/internal/report"
+	"deltasync/internal/resolve"
+	"deltasync/internal/retry"
+	"deltasync/internal/state"
+	"deltasync/internal/stored"
+	"deltasync/lookup"
+)
+
+// Files is the files that a pass has to read, in name order. It is nil for a source
+// that has none.
+type Files struct {
+	// Recorded says that an earlier run finished a file with the name of one of them.
+	Recorded bool
+	// Skipped counts the files that an earlier run has finished.
+	Skipped int
+
+	job     *resolve.Job
+	pending []*pendingFile
+	// together says that what one file means depends on the others, so they are all
+	// finished or none is.
+	together bool
+}
+
+// Idle reports whether every file of the source is skipped.
+func (f *Files) Idle() bool { return f != nil && len(f.pending) == 0 }
+
+// pendingFile is finished when it has been read and its ranges have committed,
+// with no row rejected.
+type pendingFile struct {
+	state.File
+	// open counts its reader and its ranges in flight.
+	open     atomic.Int64
+	rejected atomic.Bool
+}
+
+// ChooseFiles returns j narrowed to the files that are new, have changed or were not
+// finished. With again it takes them all.
+func ChooseFiles(ctx context.Context, j *resolve.Job, again bool) (*Files, *resolve.Job, error) {
+	source, ok := j.Source.(connector.Files)
+	if !ok {
+		return nil, j, nil
+	}
+	// Bytes are compared, since a file's size and time can stay as it changes.
+	basis, digests := fileBasis(j), map[string]string{}
+	for _, name := range source.Names() {
+		bytes, err := source.Digest(ctx, name)
+		if err != nil {
+			return nil, j, connector.Blame("source", err)
+		}
+		digests[name] = state.Digest(basis, bytes)
+	}
+	finished, stale, err := finishedFiles(ctx, j, digests)
+	if err != nil {
+		return nil, j, err
+	}
+	f := &Files{job: j, together: j.Settings.Mode.ComparesRows()}
+	if again || f.together && (len(finished) < len(digests) || len(stale) > 0 || j.Settings.Destination.LooksUp()) {
+		finished, stale = nil, slices.AppendSeq(stale, maps.Keys(finished))
+	}
+	names := slices.DeleteFunc(slices.Clone(source.Names()), func(name string) bool { return finished[name] })
+	for _, name := range names {
+		f.pending = append(f.pending, &pendingFile{File: state.File{Name: name, Digest: digests[name]}})
+	}
+	f.Skipped = len(finished)
+	observe.From(ctx).Note(func(s *report.Summary) { s.Files, s.FilesSkipped = len(digests), f.Skipped })
+	return f, j.Reading(source.Only(names...)), retry.Do(ctx, func() error { return f.reopen(ctx, stale, digests) })
+}
+
+// reopen forgets the stale files that are gone, and of the others all but their names.
+func (f *Files) reopen(ctx context.Context, stale []string, digests map[string]string) error {
+	var gone []string
+	for _, name := range stale {
+		if _, exists := digests[name]; !exists {
+			gone = append(gone, name)
+		} else if err := f.job.Store.SaveFile(ctx, state.File{Name: name}); err != nil {
+			return err
+		}
+	}
+	f.Recorded = len(gone) < len(stale)
+	return f.job.Store.ForgetFiles(ctx, gone)
+}
+
+// fileBasis covers all but its bytes that decides what a file puts in the table.
+func fileBasis(j *resolve.Job) string {
+	settings := j.Settings.Source.FileSettings()
+	lists := fmt.Sprintf("%d %d %q %q", settings.HeaderRow, settings.FooterRows, settings.Columns, settings.NullValues)
+	// These count only where they are set, as stored digests were made without them.
+	if settings.Format+settings.RowTerminator+settings.Quote != "" || len(settings.Widths) > 0 {
+		lists += fmt.Sprintf(" %q %q %q %d", settings.Format, settings.RowTerminator, settings.Quote, settings.Widths)
+	}
+	return state.Digest(j.Contents(), j.Destination.Shape().ID, settings.Sheet, settings.Delimiter, settings.Encoding, settings.DateFormat,
+		settings.DecimalSeparator, lists)
+}
+
+// finishedFiles sorts the recorded files into those that are as they were, with
+// their first and last keys still in the destination, and the rest. It takes both,
+// because SQLite may give a table that is made again the identity of the old one.
+func finishedFiles(ctx context.Context, j *resolve.Job, digests map[string]string) (finished map[string]bool, stale []string, err error) {
+	recorded, err := retry.Get(ctx, func() ([]state.File, error) { return j.Store.Files(ctx) })
+	if err != nil {
+		return nil, nil, err
+	}
+	finished = map[string]bool{}
+	var sentinels lookup.Keys
+	var asked []string
+	for _, file := range recorded {
+		switch now, exists := digests[file.Name]; {
+		case !exists || now != file.Digest:
+			stale = append(stale, file.Name)
+		case len(file.Sentinel) == 0:
+			finished[file.Name] = true
+		case j.Pairs.Key.Valid(file.Sentinel):
+			finished[file.Name] = true
+			for _, key := range [][]byte{file.Sentinel, file.FirstKey} {
+				if len(key) > 0 && j.Pairs.Key.Valid(key) {
+					sentinels.Add(key)
+					asked = append(asked, file.Name)
+				}
+			}
+		}
+	}
+	found, err := stored.Probe(ctx, j, &sentinels)
+	for i, has := range found {
+		if !has && finished[asked[i]] {
+			delete(finished, asked[i])
+			stale = append(stale, asked[i])
+		}
+	}
+	return finished, stale, err
+}
+
+// Finish records the files that are finished together. It follows the deletes, which
+// depend on them all.
+func (f *Files) Finish(ctx context.Context) error {
+	if f == nil || !f.together || observe.From(ctx).Summary().Rejected > 0 {
+		return nil
+	}
+	for _, file := range f.pending {
+		if err := retry.Do(ctx, func() error { return f.job.Store.SaveFile(ctx, file.File) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,189 @@
+package mode
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"deltasync/internal/connector"
+	"deltasync/internal/latest"
+	"deltasync/internal/mapping"
+	"deltasync/internal/resolve"
+	"deltasync/internal/retry"
+	"deltasync/internal/stored"
+	"deltasync/internal/table"
+	"deltasync/lookup"
+)
+
+// Cache is what a runner knows of the destination's rows. It serves one pass at a
+// time, and a job with Changes keeps it from run to run.
+type Cache struct {
+	job *resolve.Job
+	// With latest set, lookup stays empty and only keeps writers of one key apart.
+	lookup *lookup.Lookup
+	latest *latest.Cache
+	// scanned says that the destination was read, and used that rows may come again since.
+	scanned, used bool
+	// It holds for as long as the fingerprint does and no other run comes between.
+	fingerprint string
+	epoch       int64
+
+	// openRanges is how many ranges may be open at once. Those beyond the job's
+	// workers wait for a pooled probe.
+	openRanges int
+	pool       *probePool
+}
+
+// Load reads the destination or, unless scan is set, leaves every key to probes.
+// grown says that stored hashes may not cover all of today's columns.
+func Load(ctx context.Context, j *resolve.Job, scan, grown bool) (c *Cache, err error) {
+	c = &Cache{job: j, scanned: scan, fingerprint: j.Fingerprint(), openRanges: j.Settings.Workers}
+	options := stored.LookupOptions(j, c.probe)
+	switch {
+	case j.Settings.Mode.ComparesRows():
+		options.Scan, options.Memory = func(context.Context, func([]byte)) error { return nil }, 0
+		if c.latest = latest.New(j.LookupMemory(), options.Fold, false); scan {
+			c.latest, err = loadLatest(ctx, j, options.Fold, grown)
+		}
+	case !scan:
+		options.Scan = nil
+	}
+	if err == nil {
+		c.lookup, err = stored.LoadLookup(ctx, options)
+	}
+	return c, err
+}
+
+// LoadPart is Load for one of the job's workers, which needs only the keys that scan
+// gives. With a nil scan, probes answer for every key.
+func LoadPart(ctx context.Context, j *resolve.Job, scan func(context.Context, func(key []byte)) error) (c *Cache, err error) {
+	c = &Cache{job: j, scanned: scan != nil, openRanges: j.Settings.Workers}
+	options := stored.LookupOptions(j, stored.Prober(j))
+	options.Scan, options.Memory = scan, options.Memory/int64(j.Settings.Workers)
+	c.lookup, err = stored.LoadLookup(ctx, options)
+	return c, err
+}
+
+// Keep ends a pass that has finished, so that the next may Reuse the cache.
+func (c *Cache) Keep() { c.epoch, c.used = c.job.Store.Epoch(), true }
+
+// Reuse takes up a cache that was kept, and reports whether it still holds. scan
+// says that the pass would otherwise read the destination. c may be nil.
+func (c *Cache) Reuse(j *resolve.Job, scan bool) bool {
+	if c == nil || c.fingerprint != j.Fingerprint() || c.epoch != j.Store.Epoch()-1 || scan && !c.scanned ||
+		c.latest != nil && j.KeyIndexed() && c.latest.Spent() {
+		return false
+	}
+	c.job, c.openRanges, c.pool = j, j.Settings.Workers, nil
+	// Someone may have deleted rows since. A feed's change is a new version either way.
+	if c.latest == nil {
+		c.lookup.Doubt()
+	} else if j.Cursor != nil {
+		c.latest.Doubt()
+	}
+	return true
+}
+
+// Close may be called on a nil Cache.
+func (c *Cache) Close() {
+	if c != nil && c.lookup != nil {
+		c.lookup.Close()
+	}
+}
+
+// Fresh reports whether the destination was read for this pass.
+func (c *Cache) Fresh() bool { return c.scanned && !c.used }
+
+// ExpectRepeats says that rows which the pass has written may be read again.
+func (c *Cache) ExpectRepeats() { c.used = true }
+
+// Loaded returns how many rows were read, and whether all their keys are cached.
+func (c *Cache) Loaded() (rows int64, complete bool) {
+	if c.latest != nil {
+		return c.latest.Loaded()
+	}
+	return c.lookup.Loaded()
+}
+
+// Size is the cache's memory in bytes.
+func (c *Cache) Size() int64 {
+	if c.latest != nil {
+		return c.latest.Size()
+	}
+	return c.lookup.Size()
+}
+
+// SeemsNew guesses whether the destination lacks key.
+func (c *Cache) SeemsNew(key []byte) bool {
+	if c.latest != nil {
+		_, verdict := c.latest.Find(key)
+		return verdict == latest.Absent
+	}
+	return c.lookup.SeemsNew(key)
+}
+
+// MayHave says for each key whether the destination may have it.
+func (c *Cache) MayHave(ctx context.Context, keys *lookup.Keys) ([]bool, error) {
+	may := slices.Repeat([]bool{true}, keys.Len())
+	if c.latest != nil {
+		for i := range may {
+			may[i] = !c.SeemsNew(keys.At(i))
+		}
+	} else if c.scanned {
+		answer, err := c.lookup.Find(ctx, keys)
+		for i, verdict := range answer.Verdicts {
+			may[i] = verdict != lookup.New
+		}
+		return may, err
+	}
+	return may, nil
+}
+
+// Stored returns one reader's test of whether the key cache alone shows a key as stored.
+func (c *Cache) Stored() func(key []byte) bool { return c.lookup.Cached() }
+
+// Settled is Stored, but under a mode that compares rows the pass must have met the key.
+func (c *Cache) Settled() func(key []byte) bool {
+	if c.latest != nil {
+		return c.latest.Met
+	}
+	return c.Stored()
+}
+
+var errNoHash = errors.New("a stored row has no hash")
+
+// loadLatest reads the stored versions. Their hashes are enough while the rows
+// that seem changed can be fetched by an index, unless the columns have grown;
+// otherwise it hashes whole rows.
+func loadLatest(ctx context.Context, j *resolve.Job, fold func(dst, key []byte) ([]byte, bool), grown bool) (cache *latest.Cache, err error) {
+	stamps, hasher := j.Pairs.StampReader(), j.Pairs.Hasher()
+	scan := func(whole bool) error {
+		cache = latest.New(j.LookupMemory(), fold, true)
+		columns := []table.Column(j.Pairs.Key)
+		if whole {
+			columns = j.Pairs.To
+		}
+		var key []byte
+		return j.Destination.Scan(ctx, slices.Concat(columns, stamps.Columns), j.Pairs.Scope, false, func(row table.Row) error {
+			stamp := stamps.Read(row)
+			v := latest.Version{Number: max(stamp.Number, 1), Hash: stamp.Hash, Deleted: stamp.Deleted}
+			if whole {
+				v.Hash = hasher.Hash(row)
+				v.Sure = stamp.Hash == mapping.NoHash || stamp.Hash == v.Hash
+			} else if stamp.Hash == mapping.NoHash {
+				return errNoHash
+			}
+			key = j.Pairs.Key.Append(key[:0], row)
+			cache.Load(key, v)
+			return nil
+		})
+	}
+	err = retry.Do(ctx, func() error {
+		err := scan(grown || !j.KeyIndexed())
+		if errors.Is(err, errNoHash) {
+			err = scan(true)
+		}
+		return connector.Blame("destination", err)
+	})
+	return cache, err
+}

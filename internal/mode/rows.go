@@ -1,0 +1,260 @@
+package mode
+
+import (
+	"context"
+	"slices"
+
+	"deltasync/internal/batch"
+	"deltasync/internal/connector"
+	"deltasync/internal/job"
+	"deltasync/internal/latest"
+	"deltasync/internal/mapping"
+	"deltasync/internal/observe"
+	"deltasync/internal/report"
+	"deltasync/internal/resolve"
+	"deltasync/internal/stored"
+	"deltasync/internal/table"
+	"deltasync/lookup"
+)
+
+// rows is mode: versions. A row is written if its hash is not that of its key's
+// latest version.
+type rows struct {
+	job      *resolve.Job
+	cache    *Cache
+	suspects map[string]int64
+	// unique says that an index of the source rules out duplicates.
+	unique bool
+	// crowded holds the keys that a feed gave a second row, so that one which leaves
+	// ends nothing.
+	crowded map[string]bool
+}
+
+func (m *rows) Read(ctx context.Context, b *batch.Batch, read RangeReader) error {
+	b.Reset(report.Counts{})
+	return read(ctx, "fetch", connector.Selection{Columns: m.job.Pairs.From}, m.Filter(b))
+}
+
+func (m *rows) Filter(b *batch.Batch) func(table.Row) error {
+	c, hasher, cache := b.Converter, m.job.Pairs.Hasher(), m.cache.latest
+	return func(source table.Row) error {
+		b.Counts.RowsRead++
+		if refused := c.ConvertKey(source); refused != nil {
+			return b.Refuse(source, *refused, nil)
+		}
+		if !b.Unfiltered && m.suspects[string(c.Encoded)] > 0 {
+			return nil
+		}
+		if refused := c.ConvertRest(source); refused != nil {
+			cache.Find(c.Encoded) // the key is seen, so it is not taken for deleted
+			return b.Refuse(source, *refused, c.Encoded)
+		}
+		hash := hasher.Hash(c.Row)
+		if !b.Unfiltered {
+			if v, verdict := cache.Find(c.Encoded); verdict == latest.Known && !v.Deleted && v.Hash == hash {
+				b.Counts.SkipCached()
+				return nil
+			}
+		}
+		b.Counts.KeysRead++
+		return b.KeepStamped(source, c.Row, c.Encoded, batch.Stamp{Version: latest.Version{Hash: hash}})
+	}
+}
+
+// Judge takes no stored row with the key for an excuse, unless it is the same row.
+func (m *rows) Judge(ctx context.Context, b *batch.Batch) (rejected []batch.Rejection, err error) {
+	unchanged, err := m.unchangedButForLookups(ctx, b)
+	for i, unfit := range b.Refusals {
+		if unchanged[i] {
+			b.Counts.Skipped++
+		} else {
+			rejected = append(rejected, batch.Rejection{Refusal: unfit.Refusal, Unfit: true, Position: i})
+		}
+	}
+	return rejected, err
+}
+
+func (m *rows) Diff(ctx context.Context, b *batch.Batch) (*Diff, error) {
+	live, liveKeys := b.Live()
+	claimed, err := claim(ctx, m.cache, liveKeys)
+	if err != nil {
+		return nil, err
+	}
+	c := &comparison{
+		mode: m, batch: b, live: live, keys: liveKeys, diff: &Diff{Counts: b.Counts, Release: claimed.Release},
+		first: make([]int, len(live)), latest: make([]stored.Version, len(live)), settled: make([]int, len(live)),
+	}
+	for i := range c.first {
+		c.first[i] = i
+	}
+	if err := observe.Stage(ctx, "lookup", observe.Lookup, func(ctx context.Context) (err error) {
+		if slices.Contains(claimed.Verdicts, lookup.Repeat) {
+			if c.first, err = stored.SameKeys(ctx, m.job, liveKeys); err != nil {
+				return err
+			}
+		}
+		return c.findLatest(ctx)
+	}); err != nil {
+		claimed.Release()
+		return nil, err
+	}
+	c.pick()
+	c.diff.Learn, c.diff.Outdated = c.learn, c.outdated
+	return c.diff, nil
+}
+
+// comparison holds a batch's live rows against their keys' latest versions.
+type comparison struct {
+	mode  *rows
+	batch *batch.Batch
+	live  []int
+	keys  *lookup.Keys
+	diff  *Diff
+	// first is for each live row the first with its key, and latest is by those.
+	first  []int
+	latest []stored.Version
+	// settled is for each key the row that will be its latest, plus one.
+	settled []int
+}
+
+func (c *comparison) stamp(i int) *batch.Stamp { return &c.batch.Stamps[c.live[i]] }
+
+// findLatest asks the cache, and the destination where the cache is not sure.
+func (c *comparison) findLatest(ctx context.Context) error {
+	var asked lookup.Keys
+	var positions []int
+	for i, first := range c.first {
+		if first != i {
+			continue
+		}
+		switch v, verdict := c.mode.cache.latest.Find(c.keys.At(i)); {
+		case verdict == latest.Absent:
+		case verdict == latest.Known && (v.Sure || v.Deleted || v.Hash == c.stamp(i).Hash):
+			c.latest[i] = stored.Version{Number: v.Number, Stored: v.Hash, Actual: v.Hash, Deleted: v.Deleted}
+			c.diff.Counts.Lookup.CacheHits++
+		default:
+			asked.Add(c.keys.At(i))
+			positions = append(positions, i)
+		}
+	}
+	fetched, err := stored.Latest(ctx, c.mode.job, &asked, false)
+	if err != nil {
+		return err
+	}
+	for k, i := range positions {
+		c.latest[i] = fetched[k]
+	}
+	c.diff.Counts.Lookup.Probed += int64(len(positions))
+	return nil
+}
+
+// pick goes through the rows in order, and writes each that changes its key.
+func (c *comparison) pick() {
+	winners, crowded := c.winners(), c.mode.crowded
+	for i, position := range c.live {
+		s, last, key := c.stamp(i), &c.latest[c.first[i]], c.keys.At(i)
+		if s.Arrives && last.Live() && !c.respelt(i-1) {
+			crowded[string(key)] = true
+			c.unsettle(position)
+		}
+		switch {
+		case s.Role == batch.Current && winners != nil && winners[c.first[i]] != i:
+			c.dropRepeat(i, winners[c.first[i]])
+		case !s.Deleted && last.Holds(s.Hash, s.Filled):
+			if s.Role == batch.Current {
+				c.diff.Counts.Skipped++
+			}
+			c.settled[c.first[i]] = i + 1
+		case s.Deleted && !last.Live(), s.Role == batch.Gone && last.Number != s.After, c.respelt(i):
+		case s.Role >= batch.Departed && (crowded[string(key)] || !last.Holds(s.Hash, s.Filled)):
+			// Another row has the key by now, as when one statement shifts all keys.
+			c.unsettle(position)
+		default:
+			c.write(i)
+		}
+	}
+}
+
+// write makes row i its key's next version.
+func (c *comparison) write(i int) {
+	s, last := c.stamp(i), &c.latest[c.first[i]]
+	s.Number = last.Number + 1
+	*last, c.settled[c.first[i]] = stored.Version{Number: s.Number, Stored: s.Hash, Actual: s.Hash, Deleted: s.Deleted}, i+1
+	c.diff.Inserts = append(c.diff.Inserts, c.live[i])
+	if s.Role != batch.Current {
+		c.diff.Counts.KeysRead++
+	}
+	if s.Deleted {
+		c.diff.Counts.Tombstones++
+	}
+}
+
+func (c *comparison) unsettle(position int) {
+	c.diff.Unsettled = append(c.diff.Unsettled, string(c.batch.SourceKeys.At(position)))
+}
+
+// dropRepeat counts row i, which has the key of the winner, and may reject it. A
+// range may meet a row twice as it moves; true duplicates are not left to it.
+func (c *comparison) dropRepeat(i, winner int) {
+	if c.mode.unique {
+		c.diff.Counts.Skipped++
+	} else {
+		countDuplicate(&c.diff.Counts, c.mode.job.Pairs, c.keys.At(i))
+	}
+	setting := c.mode.job.Settings.Duplicates
+	conflicts := c.mode.suspects[string(c.keys.At(i))] == 0 && c.stamp(i).Hash != c.stamp(winner).Hash
+	if c.batch.Unfiltered && setting != job.KeepFirst && (setting != "" || conflicts) {
+		c.diff.Rejected = append(c.diff.Rejected, duplicate(c.live[i]))
+	}
+}
+
+// respelt reports whether row i moved to a key that equals its old one.
+func (c *comparison) respelt(i int) bool {
+	return i >= 0 && i+1 < len(c.live) && c.stamp(i).Role == batch.Moved && c.first[i+1] == c.first[i]
+}
+
+// winners picks one row for each key that the source has twice: the one that is
+// stored, so that runs do not take turns between them, or else the first.
+func (c *comparison) winners() []int {
+	if c.batch.InOrder {
+		return nil
+	}
+	winners := slices.Clone(c.first)
+	for i, first := range slices.Backward(c.first) {
+		if s := c.stamp(i); s.Role == batch.Current && c.latest[first].Holds(s.Hash, s.Filled) {
+			winners[first] = i
+		}
+	}
+	return winners
+}
+
+func (c *comparison) learn() {
+	for first, row := range c.settled {
+		if v := &c.latest[first]; row > 0 {
+			c.mode.cache.latest.Set(c.keys.At(row-1), latest.Version{
+				Number: v.Number, Hash: c.stamp(row - 1).Hash, Deleted: v.Deleted, Sure: v.Stored == v.Actual || v.Stored == mapping.NoHash,
+			})
+		}
+	}
+}
+
+// outdated reports whether another writer has used the number of a picked row.
+func (c *comparison) outdated(ctx context.Context) (bool, error) {
+	now, err := stored.Latest(ctx, c.mode.job, c.batch.KeysAt(c.diff.Inserts), false)
+	for i, v := range now {
+		if v.Number >= c.batch.Stamps[c.diff.Inserts[i]].Number {
+			c.mode.cache.latest.Distrust()
+			return err == nil, err
+		}
+	}
+	return false, err
+}
+
+func (m *rows) Has(ctx context.Context, keys *lookup.Keys) ([]bool, error) {
+	versions, err := stored.Latest(ctx, m.job, keys, false)
+	has := make([]bool, keys.Len())
+	for i := range versions {
+		has[i] = versions[i].Live()
+	}
+	return has, err
+}

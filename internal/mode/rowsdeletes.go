@@ -1,0 +1,41 @@
+package mode
+
+import (
+	"bytes"
+	"context"
+
+	"deltasync/internal/batch"
+	"deltasync/internal/latest"
+	"deltasync/internal/mapping"
+	"deltasync/internal/observe"
+	"deltasync/internal/resolve"
+	"deltasync/internal/stored"
+)
+
+func (m *rows) Deletes() Deletes { return tombstones{m.job, m.cache.latest} }
+
+// tombstones repeats a key's last values in a version that is marked as deleted.
+type tombstones struct {
+	job   *resolve.Job
+	cache *latest.Cache
+}
+
+// Add passes over a key that is live in another spelling.
+func (t tombstones) Add(ctx context.Context, b *batch.Batch, absent []mapping.KeyPair) error {
+	return observe.Stage(ctx, "lookup", observe.Lookup, func(ctx context.Context) error {
+		versions, err := stored.Latest(ctx, t.job, mapping.KeysOf(absent), true)
+		for i, v := range versions {
+			if key := absent[i]; err == nil && v.Live() && bytes.Equal(key.Key, t.job.Pairs.Key.Append(nil, v.Row)) {
+				err = b.KeepStamped(key.Source, v.Row, key.Key, batch.Stamp{Version: latest.Version{Hash: v.Actual}, Role: batch.Gone, After: v.Number})
+			}
+		}
+		return err
+	})
+}
+
+func (t tombstones) Unseen(each func(key []byte) error) (listed bool, live int64, err error) {
+	listed, err = t.cache.Unseen(each)
+	return listed, t.cache.Live(), err
+}
+
+func (t tombstones) Unsee() { t.cache.Unsee() }

@@ -1,0 +1,88 @@
+package resolve
+
+import (
+	"slices"
+
+	"deltasync/internal/mapping"
+	"deltasync/internal/table"
+)
+
+func (j *Job) KeyIndexed() bool {
+	_, indexed := j.Destination.Shape().KeyIndex(j.Pairs.KeyNames)
+	return indexed
+}
+
+// UniqueInSource reports whether an index of the source rules out duplicates.
+func (j *Job) UniqueInSource() bool {
+	var distinct []string
+	for i, from := range j.Pairs.From[:len(j.Pairs.Key)] {
+		if from.SQL == "" && from.NotNull && j.staysDistinct(i) {
+			distinct = append(distinct, from.Name)
+		}
+	}
+	return slices.ContainsFunc(j.Source.Shape().Indexes, func(index table.Index) bool {
+		return index.Unique && index.Seekable && !slices.ContainsFunc(index.Columns, func(name string) bool { return !slices.Contains(distinct, name) })
+	})
+}
+
+// staysDistinct reports whether the destination tells apart all the values of a
+// key part that the source does.
+func (j *Job) staysDistinct(part int) bool {
+	from, to := &j.Pairs.From[part], &j.Pairs.To[part]
+	switch kind := from.Type.Kind; {
+	case j.Pairs.Key[part].Spelling.Time && (from.Type.Loose || kind == table.Text):
+		return false
+	case j.KeepsApart(part):
+		return true
+	case from.Type.Dialect == to.Type.Dialect && from.Type.Native == to.Type.Native && from.Collation == to.Collation:
+		// A PostgreSQL collation's name means the same only within one database.
+		return j.SourceDB == j.DestinationDB || from.Type.Dialect != "postgres" || to.Equality == table.Bytewise
+	case kind == table.Text && to.Type.Kind == table.Text:
+		return to.Equality == table.Bytewise && (from.PadSpace || !to.PadSpace) || from.Type.Dialect == "sqlserver" && from.Collation == to.Collation
+	case from.Type.Loose:
+		return false
+	case kind == table.Timestamp || kind == table.Instant:
+		return kind == to.Type.Kind && to.Type.Scale > from.Type.Scale
+	default:
+		// These convert exactly or not at all.
+		return kind == table.Int || kind == table.Decimal || kind == table.UUID || kind == table.Date
+	}
+}
+
+// ChunkInKey returns the part of the key that the chunk column fills, or -1.
+func (j *Job) ChunkInKey() int {
+	return slices.IndexFunc(j.Pairs.Fills[:len(j.Pairs.Key)], func(f mapping.Fill) bool {
+		return j.Chunk != nil && f.Column != "" && f.From.Name == j.Chunk.Name
+	})
+}
+
+// KeepsApart reports whether values of a key part that the source tells apart stay so.
+func (j *Job) KeepsApart(part int) bool {
+	from, to := &j.Pairs.From[part], &j.Pairs.To[part]
+	switch kind := from.Type.Kind; {
+	case j.SortsAlike(part):
+		return true
+	case to.Equality != table.Bytewise || to.PadSpace && kind != table.Int:
+		return false
+	case kind == table.Int:
+		return to.Type.Kind == table.Decimal || to.Type.Kind == table.Text
+	default:
+		// Any other conversion may round, or read two spellings as one.
+		return kind == to.Type.Kind && (kind == table.Text || !from.Type.Loose && (kind == table.UUID || kind == table.Decimal && !to.Type.Loose))
+	}
+}
+
+// SortsAlike reports whether a range of a key part is the same range in the destination.
+func (j *Job) SortsAlike(part int) bool {
+	from, to := &j.Pairs.From[part], &j.Pairs.To[part]
+	switch kind := from.Type.Kind; {
+	case kind != to.Type.Kind:
+		return false
+	case kind == table.Int, kind == table.Date && !from.Type.Loose && !to.Type.Loose:
+		return true
+	case kind == table.Text || from.Type.Loose:
+		// A collation's name means the same only within one database.
+		return j.SourceDB.Address() == j.DestinationDB.Address() && from.Type.Native == to.Type.Native && from.Collation == to.Collation
+	}
+	return table.Unchanged(&from.Type, &to.Type)
+}

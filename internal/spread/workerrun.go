@@ -1,0 +1,160 @@
+package spread
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"deltasync/checkpoint"
+	"deltasync/internal/connector"
+	"deltasync/internal/extract"
+	"deltasync/internal/job"
+	"deltasync/internal/mode"
+	"deltasync/internal/observe"
+	"deltasync/internal/rejects"
+	"deltasync/internal/resolve"
+	"deltasync/internal/retry"
+	"deltasync/internal/state"
+	"deltasync/internal/table"
+	"deltasync/internal/writer"
+)
+
+// workerRun is a Worker's connections for one run and epoch.
+type workerRun struct {
+	session *resolve.Session
+	job     *resolve.Job
+	stored  state.Run
+	// keys is the destination's table as a source, which can be read by range.
+	keys connector.Source
+
+	users int
+	idle  *time.Timer
+}
+
+// open resolves the job, and reads the plan that the run has stored.
+func (w *workerRun) open(ctx context.Context, share Share) error {
+	j, err := w.session.Resolve(ctx, false)
+	if err != nil {
+		return err
+	}
+	if w.stored, err = retry.Get(ctx, func() (state.Run, error) { return storedRun(ctx, j, share.RunID) }); err != nil {
+		return err
+	}
+	if w.stored.Basis.Fingerprint != j.Fingerprint() || Obstacle(j) != "" {
+		return job.Mistakes{"the worker's job is not the one that the run planned; give both the same job file and URLs"}.Err(j.Settings.Name)
+	}
+	j.Store.Serve(share.Epoch)
+	if w.job = j; w.stored.Pass == state.Cursor {
+		changes, err := retry.Get(ctx, func() (state.Changes, error) { return j.Store.Changes(ctx) })
+		if err != nil {
+			return err
+		}
+		old, err := extract.DecodeCursor(changes.Data)
+		if err != nil {
+			return err
+		}
+		w.job = extract.PastCursor(j, old, nil)
+	}
+	w.keys, err = retry.Get(ctx, func() (connector.Source, error) {
+		keys, err := j.DestinationDB.Source(ctx, connector.From{Table: j.Settings.Destination.Table})
+		return keys, connector.Blame("destination", err)
+	})
+	return err
+}
+
+func (w *workerRun) work(ctx context.Context, share Share) error {
+	if share.First < 1 || share.First > share.Last || share.Last > len(w.stored.Ranges) {
+		return fmt.Errorf("run %s has no ranges %d to %d", share.RunID, share.First, share.Last)
+	}
+	j, plan := w.job, w.stored.Plan
+	plan.Ranges = plan.Ranges[share.First-1 : share.Last]
+	to := &writer.Writer{Job: j, Plan: &plan, Rejects: rejects.New(j.Settings.Rejects)}
+	defer to.Rejects.Close()
+	defer func() { to.Cache.Close() }()
+	for _, r := range plan.Pending() {
+		// The keys load inside a range's span, so a long run's trace leaves both out together.
+		if err := observe.From(ctx).Range(ctx, r.Number, func(ctx context.Context) error {
+			if to.Cache == nil {
+				if err := observe.Stage(ctx, "cache load", observe.Lookup, func(ctx context.Context) (err error) {
+					to.Cache, err = mode.LoadPart(ctx, j, w.keyScan(&plan, share.Empty))
+					return err
+				}); err != nil {
+					return err
+				}
+				to.Mode = mode.New(mode.Pass{Job: j, Cache: to.Cache})
+			}
+			ranges := extract.Ranges{Reader: extract.Reader{Job: j, Mode: to.Mode, Cache: to.Cache}, Plan: &plan}
+			if err := ranges.One(ctx, r, to); !errors.Is(err, state.ErrNotPending) {
+				return err
+			}
+			j.Log.InfoContext(ctx, "another worker has done the range", "range", r.Number)
+			return nil
+		}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// keyScan returns a read of the destination's keys that lie in the plan's few ranges.
+// It is nil where the destination cannot pick them out, or probes cost less.
+func (w *workerRun) keyScan(plan *checkpoint.Plan, empty bool) func(context.Context, func([]byte)) error {
+	spans, picks := w.destinationSpans(plan)
+	switch {
+	case empty:
+		spans = nil
+	case !picks || w.stored.Pass == state.Cursor && w.job.KeyIndexed():
+		return nil
+	}
+	pairs := w.job.Pairs
+	selection := connector.Selection{Columns: slices.Clone(pairs.Key), KeysOnly: true}
+	if len(pairs.Scope) > 0 {
+		match, values := new(connector.Keys), make(table.Row, len(pairs.Scope))
+		for i, constant := range pairs.Scope {
+			match.Columns, values[i] = append(match.Columns, constant.Column), constant.Value
+		}
+		selection.Match, match.Rows = match, table.List{values}
+	}
+	return func(ctx context.Context, add func([]byte)) error {
+		var encoded []byte
+		for _, span := range spans {
+			selection.Span = &span
+			if err := w.keys.Read(ctx, selection, func(row table.Row) error {
+				encoded = pairs.Key.Append(encoded[:0], row)
+				add(encoded)
+				return nil
+			}); err != nil {
+				return connector.Blame("destination", err)
+			}
+		}
+		return nil
+	}
+}
+
+// destinationSpans returns the plan's ranges in terms of the destination's column.
+func (w *workerRun) destinationSpans(plan *checkpoint.Plan) (spans []connector.Span, ok bool) {
+	j, part := w.job, w.job.ChunkInKey()
+	column, ok := w.keys.Shape().Column(j.Pairs.To[part].Name)
+	if !ok || !j.SortsAlike(part) {
+		return nil, false
+	}
+	for _, r := range plan.Ranges {
+		span, err := extract.Span(j, plan, r)
+		if err != nil {
+			return nil, false
+		}
+		for _, bound := range []*table.Value{&span.Low, &span.High} {
+			if *bound, err = table.Convert(*bound, &j.Chunk.Type, &column.Type, new(table.Scratch)); err != nil {
+				return nil, false
+			}
+		}
+		if span.Column = column; len(spans) > 0 && !span.Nulls {
+			spans[0].High = span.High
+		} else {
+			spans = append(spans, *span)
+		}
+	}
+	return spans, true
+}

@@ -1,0 +1,119 @@
+package stored
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"slices"
+	"sync/atomic"
+
+	"deltasync/internal/connector"
+	"deltasync/internal/resolve"
+	"deltasync/internal/retry"
+	"deltasync/internal/state"
+	"deltasync/internal/table"
+	"deltasync/lookup"
+)
+
+// ErrEmptied ends a pass that finds its sentinel gone. The next one sweeps.
+var ErrEmptied = errors.New("the destination lost rows during the run")
+
+// sentinelColumns are the key and, for Versions, the columns of a stamp.
+func sentinelColumns(j *resolve.Job) (columns []table.Column, version func(table.Row) int64) {
+	if !j.Settings.Mode.KeepsVersions() {
+		return j.Pairs.Key, func(table.Row) int64 { return 0 }
+	}
+	stamps := j.Pairs.StampReader()
+	return slices.Concat(j.Pairs.Key, stamps.Columns), func(row table.Row) int64 { return max(stamps.Read(row).Number, 1) }
+}
+
+// AnyRow returns a row that the destination has. Its key is nil if there is none.
+func AnyRow(ctx context.Context, j *resolve.Job) (w state.Sentinel, err error) {
+	columns, version := sentinelColumns(j)
+	err = retry.Do(ctx, func() error {
+		row, err := j.Destination.First(ctx, columns, j.Pairs.Scope)
+		if row != nil {
+			w = state.Sentinel{Key: j.Pairs.Key.Append(nil, row), Version: version(row)}
+		}
+		return connector.Blame("destination", err)
+	})
+	return w, err
+}
+
+// StillHas looks for a sentinel, which is most often still the first row.
+func StillHas(ctx context.Context, j *resolve.Job, w state.Sentinel) (has bool, err error) {
+	if len(w.Key) == 0 {
+		return true, nil
+	}
+	first, err := AnyRow(ctx, j)
+	if first.Key == nil || bytes.Equal(first.Key, w.Key) && first.Version == w.Version || err != nil {
+		return first.Key != nil, err
+	}
+	if !j.Pairs.Key.Valid(w.Key) {
+		return false, state.ErrDamagedPosition
+	}
+	var keys lookup.Keys
+	keys.Add(w.Key)
+	if w.Version == 0 {
+		found, err := Probe(ctx, j, &keys)
+		return err == nil && found[0], err
+	}
+	columns, version := sentinelColumns(j)
+	err = retry.Do(ctx, func() error {
+		return connector.Blame("destination", j.Destination.Fetch(ctx, columns, j.Pairs.Decode(&keys), j.Pairs.Scope, func(_ int, row table.Row) error {
+			has = has || version(row) == w.Version
+			return nil
+		}))
+	})
+	return has, err
+}
+
+// Sentinel is a row that the destination must still have, once it has had any. A
+// cursor or a feed passes each row once, so it must notice a table that was emptied.
+// It looks for its sentinel before each pass, and never writes that row again.
+//
+// A nil Sentinel, as a job with neither has, watches nothing.
+type Sentinel struct {
+	job *resolve.Job
+	row atomic.Pointer[state.Sentinel]
+}
+
+// NewSentinel watches the job's stored sentinel row, and finds one if it has none.
+func NewSentinel(ctx context.Context, j *resolve.Job, row *state.Sentinel) (s *Sentinel, err error) {
+	if len(row.Key) == 0 || j.Settings.Mode.KeepsVersions() && row.Version == 0 {
+		*row, err = AnyRow(ctx, j)
+	}
+	if s = (&Sentinel{job: j}); len(row.Key) > 0 {
+		s.row.Store(row)
+	}
+	return s, err
+}
+
+// Is reports whether to write this version of a key would hide that the sentinel was gone.
+func (s *Sentinel) Is(key []byte, version int64) bool {
+	if s == nil {
+		return false
+	}
+	row := s.row.Load()
+	return row != nil && version <= row.Version && bytes.Equal(key, row.Key)
+}
+
+// Offer makes a row that has committed the sentinel of a table that was empty.
+func (s *Sentinel) Offer(key []byte, version int64) {
+	if s != nil && s.row.Load() == nil {
+		s.row.CompareAndSwap(nil, &state.Sentinel{Key: bytes.Clone(key), Version: version})
+	}
+}
+
+// Renew returns the row that is quickest to find, once the old one has shown that
+// the table was not emptied meanwhile.
+func (s *Sentinel) Renew(ctx context.Context) (state.Sentinel, error) {
+	next, err := AnyRow(ctx, s.job)
+	if old := s.row.Load(); old != nil && err == nil {
+		var has bool
+		if has, err = StillHas(ctx, s.job, *old); !has && err == nil {
+			err = ErrEmptied
+		}
+	}
+	return next, err
+}

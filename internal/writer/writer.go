@@ -1,0 +1,208 @@
+// Package writer commits a batch's rows together with its checkpoint. It is the only
+// code that writes users' rows, so the fence, a commit whose answer is lost, refused
+// rows and the order of writes are dealt with here, once.
+package writer
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/google/uuid"
+
+	"deltasync/checkpoint"
+	"deltasync/internal/batch"
+	"deltasync/internal/connector"
+	"deltasync/internal/duplicates"
+	"deltasync/internal/mode"
+	"deltasync/internal/observe"
+	"deltasync/internal/pause"
+	"deltasync/internal/rejects"
+	"deltasync/internal/report"
+	"deltasync/internal/resolve"
+	"deltasync/internal/retry"
+	"deltasync/internal/stored"
+)
+
+// Committer takes batches. A Writer is one, and a feed's handover wraps it.
+type Committer interface {
+	Commit(ctx context.Context, b *batch.Batch) error
+}
+
+// Writer commits the batches of one pass. Ranges may commit side by side, but steps
+// only one at a time.
+type Writer struct {
+	Job     *resolve.Job
+	Mode    mode.Mode
+	Cache   *mode.Cache
+	Plan    *checkpoint.Plan
+	Rejects *rejects.File
+	// Steps counts the plan's commits outside its ranges.
+	Steps int64
+	// Sentinel and Duplicates may be nil.
+	Sentinel   *stored.Sentinel
+	Duplicates *duplicates.Check
+
+	refusals refusals
+	// keysSurvive says that no more writes need checkStoredKeys.
+	keysSurvive atomic.Bool
+}
+
+// Commit writes what the mode finds to differ. It starts over without the rows that
+// the destination refuses, so that another row with the same key gets its chance.
+func (w *Writer) Commit(ctx context.Context, b *batch.Batch) error {
+	unfit, err := w.Mode.Judge(ctx, b)
+	if err == nil {
+		err = w.checkRejected(b, unfit)
+	}
+	search := &search{writer: w, batch: b, rejected: unfit}
+	for done := false; !done && err == nil; {
+		done, err = w.attempt(ctx, b, search)
+	}
+	return err
+}
+
+// attempt reports false when it has learnt something that calls for a new diff.
+func (w *Writer) attempt(ctx context.Context, b *batch.Batch, search *search) (done bool, err error) {
+	diff, err := w.Mode.Diff(ctx, b)
+	if err != nil {
+		return false, err
+	}
+	defer diff.Release()
+	diff.Rejected = slices.Concat(search.rejected, diff.Rejected)
+	if err := w.check(ctx, b, diff); err != nil {
+		return false, err
+	}
+	b.Sort(diff.Inserts)
+	diff.Counts.Inserted, diff.Counts.Rejected = int64(len(diff.Inserts)), int64(len(diff.Rejected))
+
+	err = w.commit(ctx, b, diff)
+	if refused, ok := errors.AsType[*report.RefusedWriteError](err); ok {
+		return false, search.explain(ctx, diff, refused.Cause)
+	}
+	if err != nil {
+		return false, err
+	}
+	diff.Learn()
+	if len(diff.Inserts) > 0 {
+		w.Sentinel.Offer(b.Keys.At(diff.Inserts[0]), b.StampAt(diff.Inserts[0]).Number)
+	}
+	b.Rejected = len(diff.Rejected) > 0
+	number := 0
+	if b.Checkpoint.Range != nil {
+		number = b.Checkpoint.Range.Number
+	}
+	w.Job.Log.DebugContext(ctx, "committed", "what", b.Checkpoint.String(), "keys_read", diff.Counts.KeysRead, "inserted", diff.Counts.Inserted)
+	observe.From(ctx).Committed(ctx, number, diff.Counts, w.Cache.Size())
+	return true, nil
+}
+
+// check fails a diff that must not be written.
+func (w *Writer) check(ctx context.Context, b *batch.Batch, diff *mode.Diff) error {
+	if w.Duplicates != nil {
+		if err := w.Duplicates.BeforeCommit(ctx, diff.Counts); err != nil {
+			return err
+		}
+	}
+	if err := w.checkRejected(b, diff.Rejected); err != nil || w.Sentinel == nil {
+		return err
+	}
+	if slices.ContainsFunc(diff.Inserts, func(i int) bool { return w.Sentinel.Is(b.Keys.At(i), b.StampAt(i).Number) }) {
+		return stored.ErrEmptied
+	}
+	return nil
+}
+
+// commit writes rows and checkpoint in one transaction, however many tries it takes.
+func (w *Writer) commit(ctx context.Context, b *batch.Batch, diff *mode.Diff) error {
+	entry := w.newEntry(b, diff)
+	if entry.empty() {
+		return nil
+	}
+	inDoubt, noted := false, false
+	var rejected []rejects.RowID
+	err := retry.Do(ctx, func() error {
+		if inDoubt {
+			if done, err := w.committed(ctx, entry); done || err != nil {
+				return err
+			}
+			inDoubt = false
+		}
+		return w.transact(ctx, func(tx connector.Tx) (err error) {
+			started := time.Now()
+			if err := w.write(ctx, tx, b, diff.Inserts); err != nil {
+				return err
+			}
+			diff.Counts.Writing = time.Since(started)
+			if !noted {
+				if rejected, err = w.noteRejected(b, diff.Rejected); err != nil {
+					return err
+				}
+				noted = true
+			}
+			return observe.Stage(ctx, "commit", observe.Untimed, func(ctx context.Context) error {
+				if err := w.record(ctx, tx, entry); err != nil {
+					return err
+				}
+				// A stop waits for the answer, so that the summary counts these rows.
+				ctx, cancel := pause.WithGrace(ctx)
+				defer cancel()
+				inDoubt = true
+				return connector.Blame("destination", tx.Commit(ctx))
+			})
+		})
+	})
+	if err != nil {
+		return err
+	}
+	w.settle(entry)
+	w.Rejects.Committed(rejected)
+	// An earlier pass of the run has counted the others.
+	repeats := diff.Counts.Rejected - int64(len(rejected))
+	diff.Counts.Rejected, diff.Counts.KeysRead = int64(len(rejected)), max(diff.Counts.KeysRead-repeats, 0)
+	return nil
+}
+
+// transact gives work a transaction, and rolls it back unless work commits it.
+func (w *Writer) transact(ctx context.Context, work func(connector.Tx) error) error {
+	return w.Job.InTurn(ctx, func() error {
+		defer func(started time.Time) { observe.Spend(ctx, observe.Destination, time.Since(started)) }(time.Now())
+		tx, err := w.Job.Destination.Begin(ctx, true)
+		if err != nil {
+			return connector.Blame("destination", err)
+		}
+		defer tx.Rollback()
+		return work(tx)
+	})
+}
+
+func (w *Writer) write(ctx context.Context, tx connector.Tx, b *batch.Batch, picks []int) error {
+	if len(picks) == 0 {
+		return nil
+	}
+	return observe.Stage(ctx, "bulk copy", observe.Untimed, func(ctx context.Context) error {
+		if err := w.insert(ctx, tx, b, picks); err != nil {
+			return err
+		}
+		return w.checkStoredKeys(ctx, tx, b, picks)
+	})
+}
+
+func (w *Writer) insert(ctx context.Context, tx connector.Tx, b *batch.Batch, picks []int) error {
+	runID, err := uuid.Parse(w.Plan.RunID)
+	if err != nil {
+		return err
+	}
+	rows, err := batch.NewLoad(w.Job.Pairs, b.Rows, b.Stamps, picks, runID)
+	if err != nil {
+		return err
+	}
+	settings := w.Job.Settings.Destination
+	err = tx.Insert(ctx, connector.Load{Columns: w.Job.Pairs.Written(), Rows: rows, SkipTriggers: settings.SkipTriggers, NoTableLock: settings.NoTableLock})
+	if class := connector.ClassOf(err); class == connector.Refused || class == connector.Duplicate {
+		return &report.RefusedWriteError{Cause: err}
+	}
+	return connector.Blame("destination", err)
+}
