@@ -6,7 +6,9 @@ import (
 	"time"
 
 	"deltasync/internal/connector"
-	"deltasync/internal/report"
+	"deltasync/internal/serve/due"
+	"deltasync/internal/serve/leader"
+	"deltasync/internal/serve/tables"
 	"deltasync/sync"
 )
 
@@ -14,10 +16,9 @@ import (
 // timing can do without them.
 type databases interface {
 	runner(job sync.Job) runner
-	survey(ctx context.Context, job sync.Job) (survey, error)
+	stored(ctx context.Context, job sync.Job) due.Stored
 	history(ctx context.Context, job sync.Job) (sync.History, error)
-	// office connects to the job's first destination.
-	office(ctx context.Context, job sync.Job) (office, error)
+	leaderLock(first sync.Job) connector.Lock
 }
 
 // runner is a sync.Runner.
@@ -27,46 +28,9 @@ type runner interface {
 	Close()
 }
 
-// survey is what an instance learns of a job and one destination when it takes it on.
-type survey struct {
-	table tableID
-	// last is zero for a job that has never run.
-	last    report.PastRun
-	sweptAt time.Time
-	history sync.History
-}
+type realDatabases struct{ locks leader.Locks }
 
-// surveyAll goes by the destination that is furthest behind. One that cannot be
-// reached does not keep the others from running.
-func surveyAll(ctx context.Context, d databases, job sync.Job) (behind survey, tables []tableID, readings []reading, err error) {
-	reached := false
-	for i, part := range job.Split() {
-		found, failure := d.survey(ctx, part)
-		readings = append(readings, reading{found.history, failure})
-		if failure != nil {
-			found, err = survey{table: guess(part), last: report.PastRun{Status: string(sync.Failed)}}, failure
-		}
-		if i == 0 || found.last.Status != string(sync.OK) && behind.last.Status != string(sync.Failed) {
-			behind.last = found.last
-		}
-		if i == 0 || found.sweptAt.Before(behind.sweptAt) {
-			behind.sweptAt = found.sweptAt
-		}
-		tables, reached = append(tables, found.table), reached || failure == nil
-	}
-	if reached {
-		err = nil
-	}
-	return behind, tables, readings, err
-}
-
-// office is a database that gives out posts.
-type office interface {
-	Post(ctx context.Context, name string) (connector.Lock, error)
-	Close() error
-}
-
-type realDatabases struct{ offices }
+func (d *realDatabases) leaderLock(first sync.Job) connector.Lock { return d.locks.For(first) }
 
 func (*realDatabases) runner(job sync.Job) runner { return sync.NewRunner(job) }
 
@@ -76,16 +40,14 @@ func (*realDatabases) history(ctx context.Context, job sync.Job) (sync.History, 
 	return sync.Status(ctx, job)
 }
 
-func (*realDatabases) survey(ctx context.Context, job sync.Job) (s survey, err error) {
+func (*realDatabases) stored(ctx context.Context, job sync.Job) due.Stored {
 	history, err := sync.Status(ctx, job)
 	if err != nil {
-		return s, err
+		return due.Stored{Table: tables.Guess(job), Err: err}
 	}
-	if s.history, s.sweptAt = history, history.SweptAt; len(history.Runs) > 0 {
-		s.last = history.Runs[0]
+	table, err := tables.Identify(ctx, job)
+	if err != nil {
+		return due.Stored{Table: tables.Guess(job), Err: fmt.Errorf("job %s: destination: %w", job.Name, err)}
 	}
-	if s.table, err = identify(ctx, job); err != nil {
-		return s, fmt.Errorf("job %s: destination: %w", job.Name, err)
-	}
-	return s, nil
+	return due.Stored{Table: table, History: history}
 }

@@ -7,6 +7,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"deltasync/internal/jobfile"
+	"deltasync/internal/serve/tables"
 )
 
 // Once calls run for each job, up to parallel at a time. Jobs come as from
@@ -23,10 +24,7 @@ func Once(ctx context.Context, jobs []jobfile.Job, parallel int, run func(index 
 	results, running := make(chan result), 0
 	for range jobs {
 		for i, job := range jobs {
-			if running == parallel {
-				break
-			}
-			if started[i] || slices.ContainsFunc(waits[i], func(earlier int) bool { return !ended[earlier] }) {
+			if running == parallel || started[i] || slices.ContainsFunc(waits[i], func(earlier int) bool { return !ended[earlier] }) {
 				continue
 			}
 			unmet := ""
@@ -42,54 +40,54 @@ func Once(ctx context.Context, jobs []jobfile.Job, parallel int, run func(index 
 }
 
 // tablesOf lists each job's tables. It connects only for those that have like names.
-func tablesOf(ctx context.Context, jobs []jobfile.Job, parallel int) [][]tableID {
-	tables, namesakes := make([][]tableID, len(jobs)), map[string]int{}
+func tablesOf(ctx context.Context, jobs []jobfile.Job, parallel int) [][]tables.ID {
+	ids, sameName := make([][]tables.ID, len(jobs)), map[string]int{}
 	for i, job := range jobs {
 		for _, part := range job.Split() {
-			tables[i] = append(tables[i], guess(part))
-			namesakes[guess(part).name]++
+			ids[i] = append(ids[i], tables.Guess(part))
+			sameName[tables.Guess(part).Name]++
 		}
 	}
 	var asking errgroup.Group
 	asking.SetLimit(parallel)
 	for i, job := range jobs {
 		for n, part := range job.Split() {
-			if parallel == 1 || len(jobs) == 1 || namesakes[tables[i][n].name] == 1 {
+			if parallel == 1 || len(jobs) == 1 || sameName[ids[i][n].Name] == 1 {
 				continue
 			}
 			asking.Go(func() error {
-				id, err := identify(ctx, part)
+				id, err := tables.Identify(ctx, part)
 				if err == nil {
-					tables[i][n] = id
+					ids[i][n] = id
 				}
 				return err
 			})
 		}
 	}
 	_ = asking.Wait() // that job's run will meet the fault, and report it
-	return tables
+	return ids
 }
 
 // predecessors lists for each job the earlier ones that must end before it starts.
-func predecessors(jobs []jobfile.Job, tables [][]tableID) [][]int {
+func predecessors(jobs []jobfile.Job, ids [][]tables.ID) [][]int {
 	waits := make([][]int, len(jobs))
-	byName, lastWriter, mayWrite := map[string]int{}, map[tableID]int{}, map[tableID][]int{}
+	byName, lastWriter, mayWrite := map[string]int{}, map[tables.ID]int{}, map[tables.ID][]int{}
 	for i, job := range jobs {
 		for _, need := range job.Needs {
 			waits[i] = append(waits[i], byName[need])
 		}
 		parts := job.Split()
 		for n, part := range parts {
-			if earlier, ok := lastWriter[tables[i][n]]; ok {
+			if earlier, ok := lastWriter[ids[i][n]]; ok {
 				waits[i] = append(waits[i], earlier)
 			}
-			for _, table := range mayRead(part) {
+			for _, table := range tables.MayRead(part) {
 				waits[i] = append(waits[i], mayWrite[table]...)
 			}
 		}
 		for n, part := range parts {
-			written := guess(part)
-			byName[job.Name], lastWriter[tables[i][n]], mayWrite[written] = i, i, append(mayWrite[written], i)
+			written := tables.Guess(part)
+			byName[job.Name], lastWriter[ids[i][n]], mayWrite[written] = i, i, append(mayWrite[written], i)
 		}
 	}
 	return waits

@@ -5,82 +5,103 @@ import (
 	"slices"
 	"time"
 
-	"deltasync/internal/jobfile"
-	"deltasync/internal/live"
 	"deltasync/internal/serve/board"
+	"deltasync/internal/serve/due"
+	"deltasync/internal/telemetry/freshness"
 )
 
-func newRecords(settings jobfile.Job) (records []*board.Record) {
-	for _, part := range settings.Split() {
-		records = append(records, board.NewRecord(part.Destination.Table))
-	}
-	return records
-}
+// A standby reads what the leader has done every refreshPause.
+const refreshPause, refreshTimeout = 15 * time.Second, 30 * time.Second
 
-// watched returns a context whose run keeps the job's records up to date. It is
-// needed even with no Board, since only a watched feed measures its lag for the metrics.
-func (j *job) watched(ctx context.Context) context.Context {
-	var watchers []live.Watcher
-	for _, record := range j.records {
-		record.Begin(j.turn.kind == following)
-		watchers = append(watchers, record)
-	}
-	return live.With(ctx, watchers)
-}
-
-// publish posts the jobs in the file's order.
+// publish gives the board the jobs in the file's order.
 func (s *server) publish(phase board.Phase) {
-	if s.Board == nil {
+	if s.options.Board == nil {
 		return
 	}
 	// A job that a reload replaced comes before its successor, which takes its place.
 	byName := map[string]*job{}
 	for _, j := range s.jobs {
-		byName[j.Name] = j
+		byName[j.name()] = j
 	}
-	shown := slices.DeleteFunc(slices.Clone(s.jobs), func(j *job) bool { return byName[j.Name] != j })
-	slices.SortStableFunc(shown, func(a, b *job) int { return a.Line - b.Line })
+	shown := slices.DeleteFunc(slices.Clone(s.jobs), func(j *job) bool { return byName[j.name()] != j })
+	slices.SortStableFunc(shown, func(a, b *job) int { return a.timing.Settings.Line - b.timing.Settings.Line })
 	now, jobs := time.Now(), make([]board.Job, len(shown))
 	for i, j := range shown {
-		view := board.JobView{Name: j.Name, Activity: j.activity(now), Schedule: j.schedule}
-		switch view.Activity {
-		case board.Waiting:
-			view.WaitsFor = j.awaited(now)
-		case board.Idle, board.Running:
-			view.NextRun = j.due.UTC()
-		}
-		jobs[i] = board.Job{JobView: view, Records: j.records, LateAt: j.paces.lateAt}
+		jobs[i] = board.Snapshot(j.timing, j.standby(), j.records, now)
 	}
-	s.Board.Post(phase, jobs)
+	s.options.Board.Publish(phase, jobs)
 }
 
-func (j *job) activity(now time.Time) board.Activity {
-	switch {
-	case j.turn != nil && j.turn.limit != nil:
-		return board.Stopping
-	case j.post.standing == standingBy:
-		return board.Standby
-	case j.turn != nil && j.turn.kind == running:
-		return board.Running
-	case j.turn != nil && j.turn.kind == following:
-		return board.Following
-	case !j.surveyed:
-		return board.Connecting
-	case j.due.IsZero() || j.due.After(now):
-		return board.Idle
+// publishSchedules tells the metrics which jobs this instance answers for. That includes one
+// whose destination it cannot reach, since no other instance is known to have it.
+func (s *server) publishSchedules() {
+	schedules := map[freshness.Key]freshness.Schedule{}
+	for _, j := range s.jobs {
+		if j.retired || j.standby() {
+			continue
+		}
+		var tables []string
+		for position, part := range j.timing.Settings.Split() {
+			tables = append(tables, part.Destination.Table)
+			schedules[freshness.KeyOf(j.name(), tables, position)] = j.timing.Expected
+		}
 	}
-	return board.Waiting
+	freshness.Serve(schedules)
 }
 
-// awaited names a need that has not succeeded, or else one that has yet to run.
-func (j *job) awaited(now time.Time) (name string) {
-	for _, need := range j.needs {
-		if !need.succeeded {
-			return need.Name
-		}
-		if activity := need.activity(now); activity == board.Running || activity == board.Waiting {
-			name = need.Name
+// unreachable records why the group's jobs cannot start.
+func (s *server) unreachable(g *group, err error) {
+	for _, j := range s.jobs {
+		if j.group == g && j.timing.Task == nil {
+			for _, record := range j.records {
+				record.Fail(err)
+			}
 		}
 	}
-	return name
+}
+
+// refreshStandbys keeps the records of the jobs that another instance runs up to date,
+// from their state tables. It returns when to look again, if ever.
+func (s *server) refreshStandbys(ctx context.Context) (wake time.Time) {
+	now := time.Now()
+	for _, j := range s.jobs {
+		switch {
+		case s.options.Board == nil || j.retired || !j.standby() || j.refreshing:
+		case j.refreshAt.After(now):
+			wake = due.Earlier(wake, j.refreshAt)
+		case s.refreshes < due.MostLoads:
+			s.refresh(ctx, j)
+		}
+	}
+	return wake
+}
+
+func (s *server) refresh(ctx context.Context, j *job) {
+	parts := j.timing.Settings.Split()
+	j.refreshing, s.refreshes = true, s.refreshes+1
+	s.background.Go(func() {
+		stored := make([]due.Stored, len(parts))
+		for i, part := range parts {
+			call, cancel := context.WithTimeout(ctx, refreshTimeout)
+			stored[i].History, stored[i].Err = s.databases.history(call, part)
+			cancel()
+		}
+		s.send(ctx, func() {
+			j.refreshing, j.refreshAt, s.refreshes = false, time.Now().Add(refreshPause), s.refreshes-1
+			// After a takeover, the job's own runs know better.
+			if j.standby() && ctx.Err() == nil {
+				j.recall(stored)
+			}
+		})
+	})
+}
+
+func (j *job) recall(stored []due.Stored) {
+	for i, record := range j.records {
+		if err := stored[i].Err; err != nil {
+			record.Fail(err)
+		} else {
+			record.Recall(stored[i].History)
+		}
+	}
 }

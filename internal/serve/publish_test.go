@@ -66,7 +66,7 @@ func TestHistoryIsLateWhenASecondRunShouldHaveBegun(t *testing.T) {
 
 func TestAStandbyReadsTheStateTablesAtItsOwnPace(t *testing.T) {
 	inWorld(t, nil, func(w *world) {
-		w.posts[postOfA] = &fakeLock{w, postOfA}
+		w.locks[lockOfA] = &fakeLock{w, lockOfA}
 		server := w.serve("jobs: {a: {every: 1m}}")
 		w.expectBoard(server, "a standby unfilled")
 		w.with(func() { w.habit("a").last = report.PastRun{Status: "ok", AsOf: w.start} })
@@ -93,7 +93,7 @@ func TestADestinationThatIsDownIsOnTheBoard(t *testing.T) {
 func TestASchedulerIsStuckOnlyWhenItMissesItsRounds(t *testing.T) {
 	inWorld(t, nil, func(w *world) {
 		server, abandoned := w.serve("jobs: {a: {every: 24h}}"), new(board.Board)
-		abandoned.Post(board.Serving, nil)
+		abandoned.Publish(board.Serving, nil)
 		w.until(3600)
 		if idle, stuck := server.board.Phase(), abandoned.Phase(); idle != board.Serving || stuck != board.Stuck {
 			w.t.Errorf("got %s and %s", idle, stuck)

@@ -34,7 +34,7 @@ func TestAJobStaysConnectedForItsCacheOrARunThatIsNear(t *testing.T) {
 func TestOnlyAFewJobsAreSurveyedAtOnce(t *testing.T) {
 	habits := map[string]*habit{}
 	for _, job := range []string{"a", "b", "c", "d", "e", "f"} {
-		habits[job] = &habit{surveyTakes: 10 * time.Second}
+		habits[job] = &habit{loadTakes: 10 * time.Second}
 	}
 	inWorld(t, habits, func(w *world) {
 		w.serve("x-h: &h {every: 1h}\njobs: {a: *h, b: *h, c: *h, d: *h, e: *h, f: *h}")
@@ -141,7 +141,7 @@ func TestABusyNeedDoesNotStarveAJob(t *testing.T) {
 }
 
 func TestAJobIsCalledByANeedThatEndsBeforeItsSurvey(t *testing.T) {
-	inWorld(t, map[string]*habit{"after": {surveyTakes: 5 * time.Second}}, func(w *world) {
+	inWorld(t, map[string]*habit{"after": {loadTakes: 5 * time.Second}}, func(w *world) {
 		w.serve("jobs: {a: {every: 1h}, after: {needs: a}}")
 		w.until(100)
 		w.expect("run after", 5)

@@ -1,10 +1,12 @@
-// Package serve decides when the jobs of a file run: continuously in Serve, and
-// one time each in Once.
+// Package serve runs the jobs of a file: continuously in Serve, and one time each in
+// Once. Serve's loop joins three parts: leader says which jobs are this instance's, due
+// which of them start now, and board holds what the status page shows.
 package serve
 
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"reflect"
 	"slices"
@@ -13,6 +15,8 @@ import (
 
 	"deltasync/internal/jobfile"
 	"deltasync/internal/serve/board"
+	"deltasync/internal/serve/due"
+	"deltasync/internal/serve/leader"
 	"deltasync/sync"
 )
 
@@ -23,7 +27,7 @@ type Options struct {
 	// Drain is how long a run that is told to stop may take before it is cancelled.
 	Drain  time.Duration
 	Logger *slog.Logger
-	// Report gets the summary of each run and of each turn of a feed, one at a time.
+	// Report gets the summary of each run and of each stretch of a feed, one at a time.
 	Report func(sync.Summary)
 	// Progress returns the Options.Progress of a run that is about to start.
 	Progress func(job sync.Job) func(sync.Progress)
@@ -40,35 +44,73 @@ func Serve(ctx context.Context, file jobfile.File, options Options) error {
 	return serve(ctx, file, options, &realDatabases{})
 }
 
+// Unscheduled returns an error for the jobs of a file that would never run.
+func Unscheduled(path string, file jobfile.File) error {
+	var mistakes []error
+	for _, j := range file.Jobs {
+		if j.Every == 0 && j.Cron == "" && j.Changes.Feed == "" && len(j.Needs) == 0 {
+			mistakes = append(mistakes, fmt.Errorf("%s:%d: job %s does not say when serve runs it; set every or cron", path, j.Line, j.Name))
+		}
+	}
+	return errors.Join(mistakes...)
+}
+
 // server belongs to the goroutine of its loop. The others send it events.
 type server struct {
-	Options
+	options   Options
 	databases databases
 	origin    time.Time
 	parallel  int
 	// jobs has each job after its needs. The retired come first.
 	jobs   []*job
-	posts  map[postID]*post
+	groups map[leader.LockID]*group
 	events chan func()
 	// background waits for the goroutines that outlast their last event.
 	background gosync.WaitGroup
 	cutShort   bool
-	// glances counts the state tables that are being read for a standby.
-	glances int
+	// refreshes counts the state tables that are being read for a standby.
+	refreshes int
+}
+
+// job is what the server holds for one job.
+type job struct {
+	timing *due.Job
+	group  *group
+	// runner is nil until the first run, and while the job is idle or another instance has it.
+	runner runner
+	// cancel rolls back the task at work.
+	cancel context.CancelFunc
+	// retired says that the job ends with its task.
+	retired bool
+	// records has one for each destination.
+	records []*board.Record
+	// refreshing says that a standby is reading the job's state, and refreshAt when it next does.
+	refreshing bool
+	refreshAt  time.Time
+}
+
+func (j *job) name() string { return j.timing.Settings.Name }
+
+func (j *job) standby() bool { return j.group.role == leader.Standby }
+
+// group is the jobs that share a leader lock.
+type group struct {
+	role   leader.Role
+	resign context.CancelFunc
 }
 
 func serve(ctx context.Context, file jobfile.File, options Options, databases databases) error {
-	s := &server{Options: options, databases: databases, origin: time.Now(), posts: map[postID]*post{}, events: make(chan func())}
+	s := &server{options: options, databases: databases, origin: time.Now(), groups: map[leader.LockID]*group{}, events: make(chan func())}
 	defer s.background.Wait()
 	work := context.WithoutCancel(ctx)
 	for s.load(work, file); ctx.Err() == nil; s.tidy() {
-		wake := earlier(s.dispatch(work), s.glance(ctx))
+		wake := due.Earlier(s.dispatch(work), s.refreshStandbys(ctx))
 		s.publish(board.Serving)
 		select {
 		case <-time.After(time.Until(wake)):
 		case event := <-s.events:
 			event()
-		case file := <-s.Reloads:
+		case file := <-options.Reloads:
 			s.load(work, file)
 		case <-ctx.Done():
 		}
@@ -88,124 +130,103 @@ func serve(ctx context.Context, file jobfile.File, options Options, databases da
 
 // load makes the file's jobs the server's. Those whose work is unchanged carry on.
 func (s *server) load(ctx context.Context, file jobfile.File) {
-	now, old, byName := time.Now(), map[string]*job{}, map[string]*job{}
-	for _, j := range s.jobs {
-		if !j.retired {
-			old[j.Name] = j
-		}
-	}
+	now, byName, firsts := time.Now(), map[string]*job{}, leader.Groups(file.Jobs)
 	var jobs []*job
-	leaders := leaders(file.Jobs)
 	for _, settings := range file.InOrder() {
-		j := old[settings.Name]
-		switch {
-		case j == nil || !reflect.DeepEqual(j.Job.Job, settings.Job):
-			j = &job{since: now, due: now, pauses: newBackoff(longestJobPause), records: newRecords(settings)}
-		case j.Every != settings.Every || j.Cron != settings.Cron:
-			j.since, j.due, j.surveyed = now, now, false
-			if j.turn != nil && j.turn.kind == following {
-				j.turn.stop()
-			}
+		j := &job{timing: due.New(settings, s.options.Logger, now)}
+		for _, part := range settings.Split() {
+			j.records = append(j.records, board.NewRecord(part.Destination.Table))
 		}
-		j.Job, j.post, j.needs, j.neededBy = settings, s.apply(ctx, leaders[settings.Name]), nil, nil
-		for _, name := range j.Needs {
-			need := byName[name]
-			j.needs, need.neededBy = append(j.needs, need), append(need.neededBy, j)
+		at := slices.IndexFunc(s.jobs, func(old *job) bool { return !old.retired && old.name() == settings.Name })
+		if at >= 0 && reflect.DeepEqual(s.jobs[at].timing.Settings.Job, settings.Job) {
+			j = s.jobs[at]
 		}
-		j.schedule, j.paces = j.scheduleText(), j.pacesOf()
-		jobs, byName[j.Name] = append(jobs, j), j
+		var needs []*due.Job
+		for _, name := range settings.Needs {
+			needs = append(needs, byName[name].timing)
+		}
+		j.timing.Configure(settings, needs, now)
+		j.group, jobs, byName[settings.Name] = s.join(ctx, firsts[settings.Name]), append(jobs, j), j
 	}
-	retired := slices.DeleteFunc(s.jobs, func(j *job) bool { return byName[j.Name] == j })
+	retired := slices.DeleteFunc(s.jobs, func(j *job) bool { return byName[j.name()] == j })
 	for _, j := range retired {
-		j.retired, j.needs, j.neededBy = true, nil, nil
+		j.retired, j.timing.Needs, j.timing.NeededBy = true, nil, nil
 	}
 	s.jobs, s.parallel = slices.Concat(retired, jobs), file.MaxParallelJobs
-	s.expect()
+	s.publishSchedules()
 }
 
-// apply returns the post of the leader's group, and asks for it if it is a new one.
-func (s *server) apply(ctx context.Context, leader sync.Job) *post {
-	id := postOf(leader)
-	if s.posts[id] != nil {
-		return s.posts[id]
+// join returns the group whose first job is given, and campaigns for it if it is a new one.
+func (s *server) join(ctx context.Context, first sync.Job) *group {
+	id := leader.LockOf(first)
+	if s.groups[id] == nil {
+		ctx, resign := context.WithCancel(ctx)
+		g := &group{resign: resign}
+		s.groups[id] = g
+		s.background.Go(func() {
+			leader.Campaign(ctx, first, s.databases.leaderLock(first), s.options.Logger,
+				func(role leader.Role) { s.send(ctx, func() { s.changeRole(g, role) }) },
+				func(err error) { s.send(ctx, func() { s.unreachable(g, err) }) })
+		})
 	}
-	ctx, resign := context.WithCancel(ctx)
-	p := &post{resign: resign}
-	s.posts[id] = p
-	s.background.Go(func() {
-		(&applicant{databases: s.databases, leader: leader}).serve(ctx, s.Logger,
-			func(now standing) { s.tell(ctx, func() { s.stand(p, now) }) },
-			func(err error) { s.tell(ctx, func() { s.unreachable(p, err) }) })
-	})
-	return p
+	return s.groups[id]
 }
 
-// tell has the loop run an event, unless ctx ends first.
-func (s *server) tell(ctx context.Context, event func()) {
+// send has the loop run an event, unless ctx ends first.
+func (s *server) send(ctx context.Context, event func()) {
 	select {
 	case s.events <- event:
 	case <-ctx.Done():
 	}
 }
 
-// unreachable records why the post's jobs cannot start.
-func (s *server) unreachable(p *post, err error) {
-	for _, j := range s.jobs {
-		if j.post == p && j.turn == nil {
-			for _, record := range j.records {
-				record.Fail(err)
-			}
-		}
-	}
-}
-
-func (s *server) stand(p *post, now standing) {
+func (s *server) changeRole(g *group, role leader.Role) {
 	var names []string
 	for _, j := range s.jobs {
-		if j.post == p && !j.retired {
-			names = append(names, j.Name)
+		if j.group == g && !j.retired {
+			names = append(names, j.name())
 		}
 	}
-	switch {
+	switch log := s.options.Logger; {
 	case len(names) == 0:
-	case now == holding && p.standing == standingBy:
-		s.Logger.Info("taking over", "jobs", names)
-	case now == holding:
-		s.Logger.Info("serving", "jobs", names)
-	case p.standing == holding:
-		s.Logger.Warn("another instance has taken over; standing by", "jobs", names)
+	case role == leader.Leader && g.role == leader.Standby:
+		log.Info("taking over", "jobs", names)
+	case role == leader.Leader:
+		log.Info("serving", "jobs", names)
+	case g.role == leader.Leader:
+		log.Warn("another instance has taken over; standing by", "jobs", names)
 	default:
-		s.Logger.Info("another instance is serving; standing by", "jobs", names)
+		log.Info("another instance is serving; standing by", "jobs", names)
 	}
-	p.standing = now
-	s.expect()
+	g.role = role
+	s.publishSchedules()
 }
 
 // tidy stops the jobs that are no longer this instance's, and frees what they and
-// the resting ones held.
+// the idle ones held.
 func (s *server) tidy() {
 	for _, j := range s.jobs {
-		gone := j.retired || j.post.standing == standingBy
+		gone := j.retired || j.standby()
 		if gone {
-			j.surveyed, j.succeeded, j.due = false, false, j.since
+			j.timing.Unload()
 		}
-		switch {
-		case j.turn != nil && gone:
-			j.turn.stopWithin(s.Drain)
-		case j.turn == nil && j.runner != nil && (gone || j.resting(time.Now())):
+		switch task := j.timing.Task; {
+		case task != nil && gone:
+			task.Drain(s.options.Drain, j.cancel)
+		case task == nil && j.runner != nil && (gone || j.timing.Idle(time.Now())):
 			s.background.Go(j.runner.Close)
 			j.runner = nil
 		}
 	}
-	s.jobs = slices.DeleteFunc(s.jobs, func(j *job) bool { return j.retired && j.turn == nil })
-	wanted := map[*post]bool{}
+	s.jobs = slices.DeleteFunc(s.jobs, func(j *job) bool { return j.retired && j.timing.Task == nil })
+	wanted := map[*group]bool{}
 	for _, j := range s.jobs {
-		wanted[j.post] = true
+		wanted[j.group] = true
 	}
-	for id, p := range s.posts {
-		if !wanted[p] {
-			p.resign()
-			delete(s.posts, id)
+	for id, g := range s.groups {
+		if !wanted[g] {
+			g.resign()
+			delete(s.groups, id)
 		}
 	}
 }

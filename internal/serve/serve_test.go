@@ -12,8 +12,8 @@ func TestADrainPausesTheRunsAndFreesAll(t *testing.T) {
 	inWorld(t, map[string]*habit{"long": {takes: time.Hour}}, func(w *world) {
 		server := w.serve("jobs: {long: {every: 1s}, idle: {every: 1m}, feed: {changes: {feed: cdc}}}")
 		w.until(10)
-		if err := server.drain(); err != nil || len(w.posts) > 0 {
-			w.t.Errorf("got %v, with the posts %v", err, w.posts)
+		if err := server.drain(); err != nil || len(w.locks) > 0 {
+			w.t.Errorf("got %v, with the locks %v", err, w.locks)
 		}
 		for _, event := range []string{"paused long", "paused feed", "close long", "close feed", "close idle"} {
 			w.expect(event, 10)
@@ -38,7 +38,7 @@ func TestAReloadDisturbsOnlyWhatChanged(t *testing.T) {
 	inWorld(t, habits, func(w *world) {
 		server := w.serve("jobs: {same: {every: 1m}, changed: {every: 1m}, gone: {every: 1m}, sooner: {every: 1m}}")
 		w.until(10)
-		// The need moves same to another post.
+		// The need moves same to another lock.
 		server.reloads <- parse(w.t, `jobs:
   same: {every: 1m}
   changed: {every: 1m, destination: {table: Other}}
@@ -54,8 +54,8 @@ func TestAReloadDisturbsOnlyWhatChanged(t *testing.T) {
 		w.expect("close gone", 10)
 		w.expect("run sooner", 0, 10, 30, 60)
 		w.expect("open sooner", 0)
-		if len(w.posts) != 3 {
-			w.t.Errorf("the posts are %v", w.posts)
+		if len(w.locks) != 3 {
+			w.t.Errorf("the locks are %v", w.locks)
 		}
 	})
 }
@@ -79,12 +79,12 @@ func TestAStandbyTakesOverQuietly(t *testing.T) {
 	})
 }
 
-func TestAnInstanceThatLosesItsPostStopsThoseJobs(t *testing.T) {
+func TestAnInstanceThatLosesItsLockStopsThoseJobs(t *testing.T) {
 	inWorld(t, map[string]*habit{"a": {takes: time.Hour}}, func(w *world) {
 		w.serve("jobs: {a: {every: 1s}, other: {every: 10s}}")
 		w.until(9)
-		rival := &fakeLock{w, postOfA}
-		w.with(func() { w.posts[rival.name] = rival })
+		rival := &fakeLock{w, lockOfA}
+		w.with(func() { w.locks[rival.name] = rival })
 		w.until(20.5)
 		rival.Release()
 		w.until(30)
@@ -95,7 +95,7 @@ func TestAnInstanceThatLosesItsPostStopsThoseJobs(t *testing.T) {
 	})
 }
 
-func TestADestinationThatIsDownIsAwaitedAndCostsNoPost(t *testing.T) {
+func TestADestinationThatIsDownIsAwaitedAndCostsNoLock(t *testing.T) {
 	inWorld(t, map[string]*habit{"a": {takes: time.Hour}}, func(w *world) {
 		w.down = true
 		w.serve("jobs: {a: {every: 1h}}")

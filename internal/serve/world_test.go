@@ -18,6 +18,9 @@ import (
 	"deltasync/internal/jobfile"
 	"deltasync/internal/report"
 	"deltasync/internal/serve/board"
+	"deltasync/internal/serve/due"
+	"deltasync/internal/serve/leader"
+	"deltasync/internal/serve/tables"
 	"deltasync/sync"
 )
 
@@ -32,17 +35,17 @@ type world struct {
 	// diary has the times of each kind of event, such as "run a".
 	diary map[string][]time.Duration
 	log   strings.Builder
-	// posts has each one's holder, and writers each table's.
-	posts   map[string]*fakeLock
+	// locks has each one's holder, and writers each table's.
+	locks   map[string]*fakeLock
 	writers map[string]string
 	down    bool
 }
 
 type habit struct {
-	takes, surveyTakes time.Duration
-	failures           int
-	pauses             bool
-	sweepDue           bool
+	takes, loadTakes time.Duration
+	failures         int
+	pauses           bool
+	sweepDue         bool
 	// deaf runs ignore Stop.
 	deaf    bool
 	last    report.PastRun
@@ -53,7 +56,7 @@ func inWorld(t *testing.T, habits map[string]*habit, test func(*world)) {
 	synctest.Test(t, func(t *testing.T) {
 		w := &world{
 			t: t, start: time.Now(), habits: map[string]*habit{},
-			diary: map[string][]time.Duration{}, posts: map[string]*fakeLock{}, writers: map[string]string{},
+			diary: map[string][]time.Duration{}, locks: map[string]*fakeLock{}, writers: map[string]string{},
 		}
 		for job, h := range habits {
 			w.habits[job] = h
@@ -157,12 +160,13 @@ func (w *world) expectLog(text string, count int) {
 	})
 }
 
-func (w *world) survey(ctx context.Context, job sync.Job) (survey, error) {
+func (w *world) stored(ctx context.Context, job sync.Job) due.Stored {
 	var h habit
 	w.with(func() { h = *w.habit(job.Name) })
-	time.Sleep(h.surveyTakes)
+	time.Sleep(h.loadTakes)
 	history, err := w.history(ctx, job)
-	return survey{guess(job), h.last, h.sweptAt, history}, err
+	history.SweptAt = h.sweptAt
+	return due.Stored{Table: tables.Guess(job), History: history, Err: err}
 }
 
 func (w *world) history(_ context.Context, job sync.Job) (history sync.History, err error) {
@@ -193,8 +197,8 @@ func (r fakeRunner) RunAll(ctx context.Context, options sync.Options) []sync.Res
 }
 
 func (r fakeRunner) FollowAll(ctx context.Context, length time.Duration, options sync.Options) []sync.Result {
-	due := false
-	if r.with(func() { due = r.habit(r.job.Name).sweepDue }); due {
+	sweepDue := false
+	if r.with(func() { sweepDue = r.habit(r.job.Name).sweepDue }); sweepDue {
 		return []sync.Result{{Err: sync.ErrSweepDue}}
 	}
 	return r.workAll(ctx, "follow ", length, options)
@@ -245,19 +249,12 @@ func (r fakeRunner) work(ctx context.Context, verb string, takes time.Duration, 
 	return sync.Summary{Job: name, Status: sync.Paused}, nil
 }
 
-func (w *world) office(context.Context, sync.Job) (office, error) { return fakeOffice{w}, nil }
-
-type fakeOffice struct{ *world }
-
-func (fakeOffice) Close() error { return nil }
-
-func (o fakeOffice) Post(ctx context.Context, name string) (connector.Lock, error) {
-	lock := &fakeLock{o.world, name}
-	return lock, lock.Keep(ctx)
+func (w *world) leaderLock(first sync.Job) connector.Lock {
+	return &fakeLock{w, leader.LockOf(first).Name}
 }
 
-// postOfA names the post of the job a, which has the default source.
-var postOfA = postOf(sync.Job{Name: "a", Source: sync.Source{URL: "from", Table: "S"}, Destination: sync.Destination{Table: "a"}}).name
+// lockOfA names the leader lock of the job a, which has the default source.
+var lockOfA = leader.LockOf(sync.Job{Name: "a", Source: sync.Source{URL: "from", Table: "S"}, Destination: sync.Destination{Table: "a"}}).Name
 
 type fakeLock struct {
 	*world
@@ -266,13 +263,13 @@ type fakeLock struct {
 
 func (l *fakeLock) Keep(context.Context) (err error) {
 	l.with(func() {
-		switch holder := l.posts[l.name]; {
+		switch holder := l.locks[l.name]; {
 		case l.down:
 			err = errors.New("no route to the host")
 		case holder != nil && holder != l:
 			err = connector.ErrLocked
 		default:
-			l.posts[l.name] = l
+			l.locks[l.name] = l
 		}
 	})
 	return err
@@ -280,8 +277,8 @@ func (l *fakeLock) Keep(context.Context) (err error) {
 
 func (l *fakeLock) Release() {
 	l.with(func() {
-		if l.posts[l.name] == l {
-			delete(l.posts, l.name)
+		if l.locks[l.name] == l {
+			delete(l.locks, l.name)
 		}
 	})
 }

@@ -22,7 +22,7 @@ func site(jobs *board.Board, loopback bool) http.Handler {
 
 func TestRoutesOnlyRead(t *testing.T) {
 	var jobs board.Board
-	jobs.Post(board.Serving, nil)
+	jobs.Publish(board.Serving, nil)
 	for path, kind := range map[string]string{
 		"/": "text/html", "/assets/page.js": "text/javascript", "/assets/page.css": "text/css",
 		"/api/jobs": "application/json", "/metrics": "text/plain", "/healthz": "text/plain", "/readyz": "text/plain",
@@ -69,7 +69,7 @@ func TestProbesFollowThePhase(t *testing.T) {
 		board.Starting: {200, 503}, board.Serving: {200, 200}, board.Draining: {200, 503}, board.Stuck: {503, 503},
 	} {
 		var jobs board.Board
-		jobs.Post(phase, nil)
+		jobs.Publish(phase, nil)
 		for i, path := range []string{"/healthz", "/readyz"} {
 			if got := ask(site(&jobs, true), "GET", "localhost", path); got.Code != want[i] || got.Body.String() != string(phase)+"\n" {
 				t.Errorf("%s while %s: %d %s", path, phase, got.Code, got.Body)

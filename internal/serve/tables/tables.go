@@ -1,4 +1,5 @@
-package serve
+// Package tables tells which jobs use the same table.
+package tables
 
 import (
 	"cmp"
@@ -11,44 +12,45 @@ import (
 	"deltasync/sync"
 )
 
-// tableID is the same for all jobs that fill one table. It may hold a password.
-type tableID struct{ database, name string }
+// ID is the same for all jobs that fill one table. It may hold a password.
+type ID struct{ Database, Name string }
 
-// identify asks the database, since a table and a URL have many spellings.
-func identify(ctx context.Context, job sync.Job) (tableID, error) {
+// Identify asks the database, since a table and a URL have many spellings.
+func Identify(ctx context.Context, job sync.Job) (ID, error) {
 	to := job.Destination
 	db, err := open.Database(ctx, to.URL, connector.Options{Application: "deltasync/" + job.Name, Workers: 1, Create: to.Create})
 	if err != nil {
-		return tableID{}, err
+		return ID{}, err
 	}
 	defer func() { _ = db.Close() }()
 	destination, err := db.Destination(ctx, connector.Into{Table: to.Table, StateSchema: to.StateSchema})
 	if err != nil {
-		return tableID{}, err
+		return ID{}, err
 	}
 	// A table that is yet to be made has its name as each job spells it.
-	return tableID{db.Address(), strings.ToLower(destination.Shape().Name)}, nil
+	return ID{db.Address(), strings.ToLower(destination.Shape().Name)}, nil
 }
 
 var word = regexp.MustCompile(`[\pL\d_$#]+`)
 
-func words(text string) []string { return word.FindAllString(strings.ToLower(text), -1) }
+// Words lists the names in some SQL, without their quotes or case.
+func Words(text string) []string { return word.FindAllString(strings.ToLower(text), -1) }
 
-// guess needs no connection. It goes by the last word of the table's name, which
+// Guess needs no connection. It goes by the last word of the table's name, which
 // all its spellings share, and other tables may too.
-func guess(job sync.Job) tableID {
-	id := tableID{database: job.Destination.URL}
-	if all := words(job.Destination.Table); len(all) > 0 {
-		id.name = all[len(all)-1]
+func Guess(job sync.Job) ID {
+	id := ID{Database: job.Destination.URL}
+	if all := Words(job.Destination.Table); len(all) > 0 {
+		id.Name = all[len(all)-1]
 	}
 	return id
 }
 
-// mayRead lists the guesses of all tables that a job could be reading.
-func mayRead(job sync.Job) (tables []tableID) {
+// MayRead lists the guesses of all tables that a job could be reading.
+func MayRead(job sync.Job) (tables []ID) {
 	add := func(url string, text ...string) {
-		for _, name := range words(strings.Join(text, " ")) {
-			tables = append(tables, tableID{url, name})
+		for _, name := range Words(strings.Join(text, " ")) {
+			tables = append(tables, ID{url, name})
 		}
 	}
 	var addMap func(map[string]sync.Mapping)
