@@ -18,7 +18,7 @@ type databases interface {
 	runner(job sync.Job) runner
 	stored(ctx context.Context, job sync.Job) due.Stored
 	history(ctx context.Context, job sync.Job) (sync.History, error)
-	leaderLock(first sync.Job) connector.Lock
+	leaderLock(g leader.Group) connector.Lock
 }
 
 // runner is a sync.Runner.
@@ -30,7 +30,7 @@ type runner interface {
 
 type realDatabases struct{ locks leader.Locks }
 
-func (d *realDatabases) leaderLock(first sync.Job) connector.Lock { return d.locks.For(first) }
+func (d *realDatabases) leaderLock(g leader.Group) connector.Lock { return d.locks.For(g) }
 
 func (*realDatabases) runner(job sync.Job) runner { return sync.NewRunner(job) }
 

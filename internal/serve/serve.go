@@ -93,7 +93,7 @@ func (j *job) name() string { return j.timing.Settings.Name }
 
 func (j *job) standby() bool { return j.group.role == leader.Standby }
 
-// group is the jobs that share a leader lock.
+// group is this instance's part in a leader.Group.
 type group struct {
 	role   leader.Role
 	resign context.CancelFunc
@@ -130,7 +130,7 @@ func serve(ctx context.Context, file jobfile.File, options Options, databases da
 
 // load makes the file's jobs the server's. Those whose work is unchanged carry on.
 func (s *server) load(ctx context.Context, file jobfile.File) {
-	now, byName, firsts := time.Now(), map[string]*job{}, leader.Groups(file.Jobs)
+	now, byName, groups := time.Now(), map[string]*job{}, leader.Groups(file.Jobs)
 	var jobs []*job
 	for _, settings := range file.InOrder() {
 		j := &job{timing: due.New(settings, s.options.Logger, now)}
@@ -146,7 +146,7 @@ func (s *server) load(ctx context.Context, file jobfile.File) {
 			needs = append(needs, byName[name].timing)
 		}
 		j.timing.Configure(settings, needs, now)
-		j.group, jobs, byName[settings.Name] = s.join(ctx, firsts[settings.Name]), append(jobs, j), j
+		j.group, jobs, byName[settings.Name] = s.join(ctx, groups[settings.Name]), append(jobs, j), j
 	}
 	retired := slices.DeleteFunc(s.jobs, func(j *job) bool { return byName[j.name()] == j })
 	for _, j := range retired {
@@ -156,20 +156,19 @@ func (s *server) load(ctx context.Context, file jobfile.File) {
 	s.publishSchedules()
 }
 
-// join returns the group whose first job is given, and campaigns for it if it is a new one.
-func (s *server) join(ctx context.Context, first sync.Job) *group {
-	id := leader.LockOf(first)
-	if s.groups[id] == nil {
+// join returns the server's part in a group, and campaigns to lead it if it is a new one.
+func (s *server) join(ctx context.Context, of leader.Group) *group {
+	if s.groups[of.Lock] == nil {
 		ctx, resign := context.WithCancel(ctx)
 		g := &group{resign: resign}
-		s.groups[id] = g
+		s.groups[of.Lock] = g
 		s.background.Go(func() {
-			leader.Campaign(ctx, first, s.databases.leaderLock(first), s.options.Logger,
+			leader.Campaign(ctx, of.First, s.databases.leaderLock(of), s.options.Logger,
 				func(role leader.Role) { s.send(ctx, func() { s.changeRole(g, role) }) },
 				func(err error) { s.send(ctx, func() { s.unreachable(g, err) }) })
 		})
 	}
-	return s.groups[id]
+	return s.groups[of.Lock]
 }
 
 // send has the loop run an event, unless ctx ends first.

@@ -249,12 +249,12 @@ func (r fakeRunner) work(ctx context.Context, verb string, takes time.Duration, 
 	return sync.Summary{Job: name, Status: sync.Paused}, nil
 }
 
-func (w *world) leaderLock(first sync.Job) connector.Lock {
-	return &fakeLock{w, leader.LockOf(first).Name}
+func (w *world) leaderLock(g leader.Group) connector.Lock {
+	return &fakeLock{w, g.Lock.Name}
 }
 
 // lockOfA names the leader lock of the job a, which has the default source.
-var lockOfA = leader.LockOf(sync.Job{Name: "a", Source: sync.Source{URL: "from", Table: "S"}, Destination: sync.Destination{Table: "a"}}).Name
+var lockOfA = leader.Groups([]jobfile.Job{{Job: sync.Job{Name: "a", Source: sync.Source{URL: "from", Table: "S"}, Destination: sync.Destination{Table: "a"}}}})["a"].Lock.Name
 
 type fakeLock struct {
 	*world

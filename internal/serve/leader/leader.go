@@ -4,12 +4,14 @@
 package leader
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
 	"log/slog"
-	"net/url"
+	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -43,22 +45,16 @@ const (
 // LockID names a group's lock in a database.
 type LockID struct{ URL, Name string }
 
-// LockOf covers the source, so that jobs which only share their name both run.
-func LockOf(first sync.Job) LockID {
-	from, address := first.Source, ""
-	// Instances of one job may use other logins and settings.
-	if parsed, err := url.Parse(from.URL); err == nil {
-		address = parsed.Opaque + parsed.Host + parsed.Path + " " + parsed.Query().Get("database")
-	}
-	source := sha256.Sum256(fmt.Appendf(nil, "%q", []string{address, from.Table, from.Query, from.File}))
-	to := first.Split()[0].Destination
-	return LockID{to.URL, fmt.Sprintf("serve %s %s %x", first.Name, strings.Join(tables.Words(to.Table), "."), source[:8])}
+// Group is jobs that are joined by needs or by a table, and so must run in one instance.
+type Group struct {
+	// First is the first by name. Its first destination has the lock.
+	First sync.Job
+	Lock  LockID
 }
 
-// Groups gives each job the first by name of its group: the jobs that are joined
-// by needs or by a table, and so must run in one instance.
-func Groups(jobs []jobfile.Job) map[string]sync.Job {
-	above, byName, writer := map[string]string{}, map[string]sync.Job{}, map[tables.ID]string{}
+// Groups gives each job's group.
+func Groups(jobs []jobfile.Job) map[string]Group {
+	above, writer := map[string]string{}, map[tables.ID]string{}
 	top := func(name string) string {
 		for above[name] != "" {
 			name = above[name]
@@ -76,18 +72,40 @@ func Groups(jobs []jobfile.Job) map[string]sync.Job {
 		}
 		for _, part := range job.Split() {
 			table := tables.Guess(part)
-			if other, ok := writer[table]; ok {
-				join(job.Name, other)
-			}
-			writer[table] = job.Name
+			writer[table] = cmp.Or(writer[table], job.Name)
+			join(job.Name, writer[table])
 		}
-		byName[job.Name] = job.Job
 	}
-	// The first of a group maps to itself, so it is never overwritten by another.
-	for name := range byName {
-		byName[name] = byName[top(name)]
+	members, groups := map[string][]sync.Job{}, map[string]Group{}
+	for _, job := range slices.SortedFunc(slices.Values(jobs), func(a, b jobfile.Job) int { return cmp.Compare(a.Name, b.Name) }) {
+		members[top(job.Name)] = append(members[top(job.Name)], job.Job)
 	}
-	return byName
+	for _, all := range members {
+		group := Group{all[0], lockOf(all)}
+		for _, job := range all {
+			groups[job.Name] = group
+		}
+	}
+	return groups
+}
+
+// address finds the parts of a URL or a connection string that say where its tables are.
+// Instances of one job may use other logins and settings.
+var address = regexp.MustCompile(`(?i)^sqlite:(.*)|^\w+://(?:[^?]*@)?([^?]*)|` +
+	`\b((?:server|data source|addr|address|host|port|service|database|dbname|initial catalog|options|search_path)\s*=[^;&]*)`)
+
+// lockOf covers what each job reads, so that an instance never stands by for rows that the leader does not copy.
+func lockOf(group []sync.Job) LockID {
+	sources := sha256.New()
+	for _, job := range group {
+		from := job.Source
+		fmt.Fprintf(sources, "%q", []string{job.Name, from.Table, from.Query, from.File, from.Sheet, from.Where})
+		for _, match := range address.FindAllStringSubmatch(from.URL, -1) {
+			fmt.Fprintf(sources, "%q", match[1:])
+		}
+	}
+	to := group[0].Split()[0].Destination
+	return LockID{to.URL, fmt.Sprintf("serve %s %s %.8x", group[0].Name, strings.Join(tables.Words(to.Table), "."), sources.Sum(nil))}
 }
 
 // Campaign takes the lock of first's group whenever it is free, until ctx ends. It

@@ -2,6 +2,7 @@ package leader
 
 import (
 	"context"
+	"fmt"
 	gosync "sync"
 
 	"deltasync/internal/connector"
@@ -13,26 +14,22 @@ import (
 // the connection that holds it.
 type Locks struct {
 	mutex gosync.Mutex
-	pools map[poolID]*pool
-}
-
-type poolID struct {
-	url    string
-	create bool
+	pools map[string]*pool
 }
 
 // pool is a database that is open for as long as it has users.
 type pool struct {
-	id    poolID
+	// id is the URL, and whether a missing database may be made.
+	id    string
 	users int
 	// connecting lets one user at a time connect, and guards db.
 	connecting chan struct{}
 	db         connector.Database
 }
 
-// For returns the lock of first's group. It connects, and is taken, in Keep.
-func (l *Locks) For(first sync.Job) connector.Lock {
-	return &lock{locks: l, to: first.Split()[0].Destination, name: LockOf(first).Name}
+// For returns the lock of a group. It connects, and is taken, in Keep.
+func (l *Locks) For(g Group) connector.Lock {
+	return &lock{locks: l, to: g.First.Split()[0].Destination, name: g.Lock.Name}
 }
 
 type lock struct {
@@ -49,7 +46,7 @@ func (l *lock) Keep(ctx context.Context) error {
 		return l.held.Keep(ctx)
 	}
 	if l.pool == nil {
-		p := l.locks.acquire(poolID{l.to.URL, l.to.Create})
+		p := l.locks.acquire(fmt.Sprint(l.to.Create, l.to.URL))
 		destination, err := p.connect(ctx, l.to)
 		if err != nil {
 			l.locks.release(p)
@@ -90,11 +87,11 @@ func (p *pool) connect(ctx context.Context, to sync.Destination) (connector.Dest
 	return p.db.Destination(ctx, connector.Into{Table: to.Table, StateSchema: to.StateSchema})
 }
 
-func (l *Locks) acquire(id poolID) *pool {
+func (l *Locks) acquire(id string) *pool {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	if l.pools == nil {
-		l.pools = map[poolID]*pool{}
+		l.pools = map[string]*pool{}
 	}
 	if l.pools[id] == nil {
 		l.pools[id] = &pool{id: id, connecting: make(chan struct{}, 1)}
