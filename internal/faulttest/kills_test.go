@@ -130,12 +130,14 @@ func TestKillsLoseNoReject(t *testing.T) {
 		s.describe(job{settings: withRejects})
 		file := filepath.Join(filepath.Dir(s.jobFile), "rejects.jsonl")
 		s.killLoads(fewKills(db), func() {
+			plan := s.status().Runs[0].RunID
 			last := s.takeOver().summary(exitRejected)
-			want, noted := db.Strings(t, "SELECT id FROM stock WHERE "+refused), rejectedIDs(t, file, last.RunID)
-			// The fresh pass after the plan rejects them all once more.
-			if last.Rejected >= 2*int64(len(want)) {
-				t.Errorf("the last run rejected all %d rows itself, so none had to outlive a kill", last.Rejected)
+			// The fresh pass has another ID, so it cannot make up for a row that the plan lost.
+			want, noted := db.Strings(t, "SELECT id FROM stock WHERE "+refused), rejectedIDs(t, file, plan)
+			if last.RejectedEarlier == 0 {
+				t.Error("the last run rejected all the rows itself, so none had to outlive a kill")
 			}
+			s.equal("rows that the last run rejected, each once", last.Rejected, int64(len(want)))
 			for _, id := range want {
 				if !noted[id] {
 					t.Errorf("row %s is not in the rejects file", id)

@@ -165,7 +165,7 @@ func TestAColumnIsAddedWhileAFeedIsFollowed(t *testing.T) {
 		name, destination, column string
 		want                      []string
 	}{
-		{"ignored", "", "colour text", []string{
+		{"ignored", "new_columns: ignore", "colour text", []string{
 			"1|1|false|10|NULL", "1|2|false|11|NULL", "1|3|false|12|NULL", "1|4|false|13|NULL", "2|1|false|20|NULL"}},
 		{"added", "new_columns: add", "colour text", []string{
 			"1|1|false|10|NULL", "1|2|false|11|NULL", "1|3|false|12|red", "1|4|false|12|blue", "1|5|false|13|blue", "2|1|false|20|NULL"}},
