@@ -90,7 +90,7 @@ func TestLagIsKnownOnAStandbyAndAfterARestart(t *testing.T) {
 
 func TestADrainIsAliveAndNotReady(t *testing.T) {
 	t.Parallel()
-	v := newSite(t, testdb.SQLite(t), "{a: {source: {max_rows_per_second: 1}, chunk: {rows: 50}, workers: 1}}").listen("--drain", "1h")
+	v := newSite(t, testdb.SQLite(t), crawlingJob).listen("--drain", "1h")
 	v.awaitJob("an open range", func(_ board.JobView, d board.DestinationView) bool { return strings.HasPrefix(d.Ranges.Map, ">.") })
 	v.signal(syscall.SIGTERM)
 	v.awaitJob("the drain", func(j board.JobView, _ board.DestinationView) bool { return j.Activity == board.Stopping })

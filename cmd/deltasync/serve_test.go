@@ -143,9 +143,13 @@ func TestServeDrainsAtASignalAndTheNextStartResumes(t *testing.T) {
 	}
 }
 
+// crawlingJob stays in its first range. SQLite lets the source's key be NULL, so by
+// default it would first read all the keys, as slowly, to search for duplicates.
+const crawlingJob = "{a: {source: {max_rows_per_second: 1}, chunk: {rows: 50}, workers: 1, duplicates: first}}"
+
 func TestServeCancelsARunThatOutlastsTheDrain(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, testdb.SQLite(t), "{a: {source: {max_rows_per_second: 1}, chunk: {rows: 50}}}")
+	s := newSite(t, testdb.SQLite(t), crawlingJob)
 	v := s.serve("--drain", "10ms")
 	s.awaitRows("sqlite_schema WHERE name = 'deltasync_ranges'", 1)
 	s.awaitRows("deltasync_ranges", 1)
