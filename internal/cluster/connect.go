@@ -33,7 +33,7 @@ func Connect(ctx context.Context, address, queue string, logger *slog.Logger) (*
 	if err != nil {
 		return nil, fmt.Errorf("the settings for Temporal: %w", err)
 	}
-	options.HostPort, options.Logger = address, log.NewStructuredLogger(slog.New(troubleOnly{logger.Handler()}))
+	options.HostPort, options.Logger = address, log.NewStructuredLogger(slog.New(warningsOnly{logger.Handler()}))
 	c, err := client.DialContext(ctx, options)
 	if err != nil {
 		return nil, fmt.Errorf("cannot reach Temporal at %s: %w", address, err)
@@ -44,20 +44,20 @@ func Connect(ctx context.Context, address, queue string, logger *slog.Logger) (*
 // Close hangs up.
 func (c *Cluster) Close() { c.client.Close() }
 
-// troubleOnly drops the SDK's notes, and its echo of each error that a worker has logged whole.
-type troubleOnly struct{ slog.Handler }
+// warningsOnly drops the SDK's notes, and its echo of each error that a worker has logged whole.
+type warningsOnly struct{ slog.Handler }
 
-func (h troubleOnly) Enabled(ctx context.Context, level slog.Level) bool {
+func (h warningsOnly) Enabled(ctx context.Context, level slog.Level) bool {
 	return level >= slog.LevelWarn && h.Handler.Enabled(ctx, level)
 }
 
-func (h troubleOnly) Handle(ctx context.Context, record slog.Record) error {
+func (h warningsOnly) Handle(ctx context.Context, record slog.Record) error {
 	if record.Message == "Activity error." {
 		return nil
 	}
 	return h.Handler.Handle(ctx, record)
 }
 
-func (h troubleOnly) WithAttrs(attrs []slog.Attr) slog.Handler {
-	return troubleOnly{h.Handler.WithAttrs(attrs)}
+func (h warningsOnly) WithAttrs(attrs []slog.Attr) slog.Handler {
+	return warningsOnly{h.Handler.WithAttrs(attrs)}
 }

@@ -27,7 +27,7 @@ const (
 	reported    kind = "reported"
 	interrupted kind = "interrupted"
 	fault       kind = "fault"
-	silent      kind = "silent"
+	timedOut    kind = "silent"
 )
 
 func kindOf(err error) kind {
@@ -54,7 +54,7 @@ func (f failure) Error() string {
 		return fmt.Sprintf("the job of worker %s has a mistake, or is not the run's; see its log, and restart it with the same job file", f.Worker)
 	case locked:
 		return sync.ErrLocked.Error()
-	case silent:
+	case timedOut:
 		return "one worker after another fell silent on the same work; see their logs"
 	}
 	return fmt.Sprintf("worker %s failed; see its log", f.Worker)
@@ -73,7 +73,7 @@ func (f failure) forHistory() error {
 // failureOf undoes forHistory.
 func failureOf(err error) (f failure) {
 	if cause, ok := errors.AsType[*temporal.ApplicationError](err); !ok || temporal.IsTimeoutError(err) || cause.Details(&f) != nil {
-		return failure{Kind: silent}
+		return failure{Kind: timedOut}
 	}
 	return f
 }

@@ -24,15 +24,15 @@ func (c *Cluster) Run(ctx context.Context, job sync.Job, options sync.Options, s
 	// The run will meet any error again, and report it.
 	if obstacle, _ := spread.FindObstacle(ctx, job); obstacle != "" {
 		c.log.WarnContext(ctx, "the job runs on one worker", "job", job.Name, "why", obstacle)
-		return c.runWhole(ctx, job, jobOrder{
-			Order: newOrder(ctx, silence), Job: job.Name, Likeness: likeness(ctx, job), Restart: options.Restart, Sweep: options.Sweep, CatchUp: options.CatchUp,
+		return c.runWhole(ctx, job, jobInput{
+			Common: newInput(ctx, silence), Job: job.Name, Digest: jobDigest(ctx, job), Restart: options.Restart, Sweep: options.Sweep, CatchUp: options.CatchUp,
 			AllowDeletes: options.AllowDeletes,
 		})
 	}
 	options.Spread = func(ctx context.Context, all spread.Share) (sync.Summary, error) {
 		var result rangesResult
 		id := fmt.Sprintf("deltasync/%s/%s/%d", job.Name, all.RunID, all.Epoch)
-		err := execute(ctx, c, id, rangesWorkflow, rangesOrder{Order: newOrder(ctx, silence), Share: all, PerHistory: activitiesPerHistory}, &result)
+		err := execute(ctx, c, id, rangesWorkflow, rangesInput{Common: newInput(ctx, silence), Share: all, PerHistory: activitiesPerHistory}, &result)
 		if failed, ok := errors.AsType[*temporal.ApplicationError](err); ok && failed.Details(&result) == nil {
 			err = result.Failure
 		} else if cancelled, ok := errors.AsType[*temporal.CanceledError](err); ok && cancelled.Details(&result) == nil {
@@ -43,22 +43,22 @@ func (c *Cluster) Run(ctx context.Context, job sync.Job, options sync.Options, s
 	return sync.RunAll(ctx, job, options)
 }
 
-func newOrder(ctx context.Context, silence time.Duration) order {
-	o := order{Trace: map[string]string{}, Silence: silence, Unconfirmed: true}
-	propagation.TraceContext{}.Inject(ctx, propagation.MapCarrier(o.Trace))
-	return o
+func newInput(ctx context.Context, silence time.Duration) input {
+	in := input{Trace: map[string]string{}, HeartbeatTimeout: silence, Unconfirmed: true}
+	propagation.TraceContext{}.Inject(ctx, propagation.MapCarrier(in.Trace))
+	return in
 }
 
 // execute runs a workflow. When ctx ends it cancels it, and waits a moment for what it has done.
-func execute[Order, Result any](ctx context.Context, c *Cluster, id, name string, order Order, result *Result) error {
+func execute[Input, Result any](ctx context.Context, c *Cluster, id, name string, in Input, result *Result) error {
 	const grace = 5 * time.Second
-	run, err := c.client.ExecuteWorkflow(ctx, client.StartWorkflowOptions{ID: id, TaskQueue: c.queue}, name, order)
+	run, err := c.client.ExecuteWorkflow(ctx, client.StartWorkflowOptions{ID: id, TaskQueue: c.queue}, name, in)
 	if err != nil {
 		return fmt.Errorf("starting a workflow on Temporal at %s: %w", c.address, err)
 	}
 	waiting, giveUp := context.WithCancel(context.WithoutCancel(ctx))
 	defer giveUp()
-	defer time.AfterFunc(grace, func() { c.warnIfDeserted(waiting) }).Stop()
+	defer time.AfterFunc(grace, func() { c.warnIfNoWorker(waiting) }).Stop()
 	defer context.AfterFunc(ctx, func() {
 		time.AfterFunc(grace, giveUp)
 		if err := c.client.CancelWorkflow(waiting, id, ""); err != nil && waiting.Err() == nil {
@@ -89,7 +89,7 @@ func (c *Cluster) confirm(ctx context.Context, id string) {
 	}
 }
 
-func (c *Cluster) warnIfDeserted(ctx context.Context) {
+func (c *Cluster) warnIfNoWorker(ctx context.Context) {
 	queue, err := c.client.DescribeTaskQueue(ctx, c.queue, enums.TASK_QUEUE_TYPE_ACTIVITY)
 	if err == nil && len(queue.GetPollers()) == 0 {
 		c.log.WarnContext(ctx, "waiting for a worker; start one with deltasync worker", "queue", c.queue)

@@ -10,19 +10,20 @@ import (
 	"go.temporal.io/api/enums/v1"
 	"go.temporal.io/sdk/temporal"
 
+	"deltasync/internal/spread"
 	"deltasync/sync"
 )
 
 // runWhole has one worker run a job, with its lock and its plan.
-func (c *Cluster) runWhole(ctx context.Context, job sync.Job, o jobOrder) []sync.Result {
+func (c *Cluster) runWhole(ctx context.Context, job sync.Job, in jobInput) []sync.Result {
 	if job.StopAfter > 0 {
-		o.StopAt = time.Now().Add(job.StopAfter)
+		in.StopAt = time.Now().Add(job.StopAfter)
 	}
 	id := fmt.Sprintf("deltasync/%s/%s", job.Name, uuid.NewString())
-	window, done := c.unclaimed(ctx, id, o.StopAt)
+	window, done := c.unclaimed(ctx, id, in.StopAt)
 	defer done()
 	var ended []jobResult
-	err := execute(window, c, id, jobWorkflow, o, &ended)
+	err := execute(window, c, id, jobWorkflow, in, &ended)
 	if errors.As(err, new(*temporal.ActivityError)) {
 		err = failureOf(err)
 	}
@@ -38,7 +39,7 @@ func (c *Cluster) runWhole(ctx context.Context, job sync.Job, o jobOrder) []sync
 		}
 		switch r.Job, r.Destination = job.Name, part.Destination.Table; {
 		case err == nil:
-			*r = retell(ctx, part, whose, ended[i])
+			*r = withDetails(ctx, part, whose, ended[i])
 		case ctx.Err() != nil:
 			r.Status, r.Err = sync.Interrupted, fmt.Errorf("%s: %w", whose, ctx.Err())
 		case window.Err() != nil:
@@ -51,8 +52,8 @@ func (c *Cluster) runWhole(ctx context.Context, job sync.Job, o jobOrder) []sync
 	return results
 }
 
-// retell takes from the destination what was kept out of the history.
-func retell(ctx context.Context, job sync.Job, whose string, ended jobResult) sync.Result {
+// withDetails takes from the destination what was kept out of the history.
+func withDetails(ctx context.Context, job sync.Job, whose string, ended jobResult) sync.Result {
 	result, f := sync.Result{Summary: ended.Summary}, ended.Failure
 	var history sync.History
 	if result.Pass != "" || f.Kind == fault {
@@ -75,8 +76,8 @@ func retell(ctx context.Context, job sync.Job, whose string, ended jobResult) sy
 	return result
 }
 
-// atWork reports whether a worker has the workflow's activity, or may have.
-func (c *Cluster) atWork(ctx context.Context, id string) bool {
+// isClaimed reports whether a worker has the workflow's activity, or may have.
+func (c *Cluster) isClaimed(ctx context.Context, id string) bool {
 	found, err := c.client.DescribeWorkflow(ctx, id, "")
 	if err != nil || found.Status != enums.WORKFLOW_EXECUTION_STATUS_RUNNING {
 		return true
@@ -87,17 +88,16 @@ func (c *Cluster) atWork(ctx context.Context, id string) bool {
 
 // unclaimed returns a context that ends once stopAt is well past and no worker has the job.
 func (c *Cluster) unclaimed(ctx context.Context, id string, stopAt time.Time) (context.Context, context.CancelFunc) {
-	const grace = 10 * time.Second
 	ctx, cancel := context.WithCancel(ctx)
 	if stopAt.IsZero() {
 		return ctx, cancel
 	}
 	go func() {
 		defer cancel()
-		for pause, claimed := time.Until(stopAt)+grace, true; claimed; pause = grace {
+		for pause, claimed := time.Until(stopAt)+spread.WorkerGrace, true; claimed; pause = spread.WorkerGrace {
 			select {
 			case <-time.After(pause):
-				claimed = c.atWork(ctx, id)
+				claimed = c.isClaimed(ctx, id)
 			case <-ctx.Done():
 				return
 			}

@@ -25,37 +25,37 @@ const (
 	startSignal    = "deltasync-start"
 )
 
-// order is what every workflow and activity is told.
-type order struct {
+// input is what every workflow and activity is told.
+type input struct {
 	// Trace is the caller's span, as W3C headers.
 	Trace map[string]string
-	// Silence is how long a worker may go without a heartbeat and keep its work.
-	Silence time.Duration
+	// HeartbeatTimeout is how long a worker may go without a heartbeat and keep its work.
+	HeartbeatTimeout time.Duration `json:"Silence"`
 	// Unconfirmed holds the work back until the caller shows that it is still there.
 	Unconfirmed bool
 }
 
-// awaitCaller keeps an order from outliving a caller that was killed while no worker
+// awaitCaller keeps a workflow from outliving a caller that was killed while no worker
 // was up. The caller sends its signal only once a worker has answered its query.
-func (o *order) awaitCaller(ctx workflow.Context) error {
+func (in *input) awaitCaller(ctx workflow.Context) error {
 	const patience = time.Minute
-	if !o.Unconfirmed {
+	if !in.Unconfirmed {
 		return nil
 	}
 	if err := workflow.SetQueryHandler(ctx, readyQuery, func() (bool, error) { return true, nil }); err != nil {
 		return err
 	}
 	if confirmed, _ := workflow.GetSignalChannel(ctx, startSignal).ReceiveWithTimeout(ctx, patience, nil); !confirmed {
-		return cmp.Or(ctx.Err(), errors.New("the run that gave this order did not confirm it"))
+		return cmp.Or(ctx.Err(), errors.New("the run that started this workflow did not confirm it"))
 	}
-	o.Unconfirmed = false
+	in.Unconfirmed = false
 	return nil
 }
 
-// rangesOrder is for the ranges that are left of a plan.
-type rangesOrder struct {
-	Order order
-	Share spread.Share
+// rangesInput is for the ranges that are left of a plan.
+type rangesInput struct {
+	Common input `json:"Order"`
+	Share  spread.Share
 	// PerHistory is how many activities one history takes before the next continues it.
 	PerHistory int
 	// Sum is that of the earlier histories.
@@ -68,10 +68,11 @@ type rangesResult struct {
 	Failure failure
 }
 
-// jobOrder is for a job that one worker runs whole.
-type jobOrder struct {
-	Order                                 order
-	Job, Likeness                         string
+// jobInput is for a job that one worker runs whole.
+type jobInput struct {
+	Common                                input `json:"Order"`
+	Job                                   string
+	Digest                                string `json:"Likeness"`
 	Restart, Sweep, CatchUp, AllowDeletes bool
 	// StopAt ends the job's stop_after, which counts the wait for a worker too.
 	StopAt time.Time
@@ -83,11 +84,11 @@ type jobResult struct {
 	Failure failure
 }
 
-func (o order) activities(ctx workflow.Context) workflow.Context {
+func (in input) activityContext(ctx workflow.Context) workflow.Context {
 	// Only silence ends an activity; the limit is there because Temporal needs one.
 	const longest, mostAttempts = 30 * 24 * time.Hour, 10
 	return workflow.WithActivityOptions(ctx, workflow.ActivityOptions{
-		StartToCloseTimeout: longest, HeartbeatTimeout: o.Silence, WaitForCancellation: true,
+		StartToCloseTimeout: longest, HeartbeatTimeout: in.HeartbeatTimeout, WaitForCancellation: true,
 		RetryPolicy: &temporal.RetryPolicy{InitialInterval: 200 * time.Millisecond, MaximumInterval: 10 * time.Second, MaximumAttempts: mostAttempts},
 	})
 }
@@ -95,19 +96,19 @@ func (o order) activities(ctx workflow.Context) workflow.Context {
 // mostOpen is how many activities may be queued or at work at once.
 const mostOpen = 256
 
-func spreadRanges(ctx workflow.Context, o rangesOrder) (rangesResult, error) {
-	if err := o.Order.awaitCaller(ctx); err != nil {
+func spreadRanges(ctx workflow.Context, in rangesInput) (rangesResult, error) {
+	if err := in.Common.awaitCaller(ctx); err != nil {
 		return rangesResult{}, err
 	}
-	work, stop := workflow.WithCancel(o.Order.activities(ctx))
+	work, stop := workflow.WithCancel(in.Common.activityContext(ctx))
 	defer stop()
-	result, finished, left := rangesResult{Sum: o.Sum}, workflow.NewSelector(ctx), &o.Share
+	result, finished, left := rangesResult{Sum: in.Sum}, workflow.NewSelector(ctx), &in.Share
 	for open, started := 0, 0; ; open-- {
-		for ; open < mostOpen && started < o.PerHistory && left.First <= left.Last && work.Err() == nil; open, started = open+1, started+1 {
+		for ; open < mostOpen && started < in.PerHistory && left.First <= left.Last && work.Err() == nil; open, started = open+1, started+1 {
 			share := *left
 			share.Last = min(share.First+share.Step-1, share.Last)
 			left.First = share.Last + 1
-			finished.AddFuture(workflow.ExecuteActivity(work, rangeActivity, o.Order, share), func(f workflow.Future) {
+			finished.AddFuture(workflow.ExecuteActivity(work, rangeActivity, in.Common, share), func(f workflow.Future) {
 				var sum sync.Summary
 				if err := f.Get(ctx, &sum); err == nil {
 					result.Sum.Add(sum)
@@ -129,16 +130,16 @@ func spreadRanges(ctx workflow.Context, o rangesOrder) (rangesResult, error) {
 	case ctx.Err() != nil:
 		return result, temporal.NewCanceledError(result)
 	case left.First <= left.Last:
-		o.Sum = result.Sum
-		return result, workflow.NewContinueAsNewError(ctx, rangesWorkflow, o)
+		in.Sum = result.Sum
+		return result, workflow.NewContinueAsNewError(ctx, rangesWorkflow, in)
 	}
 	return result, nil
 }
 
-func runWholeJob(ctx workflow.Context, o jobOrder) (results []jobResult, err error) {
-	if err := o.Order.awaitCaller(ctx); err != nil {
+func runWholeJob(ctx workflow.Context, in jobInput) (results []jobResult, err error) {
+	if err := in.Common.awaitCaller(ctx); err != nil {
 		return nil, err
 	}
-	err = workflow.ExecuteActivity(o.Order.activities(ctx), jobActivity, o).Get(ctx, &results)
+	err = workflow.ExecuteActivity(in.Common.activityContext(ctx), jobActivity, in).Get(ctx, &results)
 	return results, err
 }

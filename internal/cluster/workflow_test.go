@@ -35,7 +35,7 @@ func TestALongPlanGoesOnInNewHistories(t *testing.T) {
 	var times [101]atomic.Int64
 	w := worker.New(c.client, c.queue, worker.Options{})
 	w.RegisterWorkflowWithOptions(spreadRanges, workflow.RegisterOptions{Name: rangesWorkflow})
-	w.RegisterActivityWithOptions(func(_ context.Context, _ order, share spread.Share) (sync.Summary, error) {
+	w.RegisterActivityWithOptions(func(_ context.Context, _ input, share spread.Share) (sync.Summary, error) {
 		for n := share.First; n <= share.Last; n++ {
 			times[n].Add(1)
 		}
@@ -48,7 +48,7 @@ func TestALongPlanGoesOnInNewHistories(t *testing.T) {
 
 	const perHistory = 5
 	var result rangesResult
-	all := rangesOrder{Order: order{Silence: time.Minute}, Share: spread.Share{First: 1, Last: 100, Step: 3}, PerHistory: perHistory}
+	all := rangesInput{Common: input{HeartbeatTimeout: time.Minute}, Share: spread.Share{First: 1, Last: 100, Step: 3}, PerHistory: perHistory}
 	if err := execute(t.Context(), c, "long", rangesWorkflow, all, &result); err != nil || result.Sum.Inserted != 100 {
 		t.Fatalf("it counted %d, error %v", result.Sum.Inserted, err)
 	}

@@ -128,8 +128,8 @@ func (p Ranges) overMax(now progress) bool {
 	return p.Job.Settings.Rejects.Max > 0 && p.Rejects.Count()+now.rejected > p.Job.Settings.Rejects.Max
 }
 
-// firstRangeGrace lets even the shortest stop_after make progress, if a worker is there.
-const firstRangeGrace = 10 * time.Second
+// WorkerGrace is the wait for a worker past stop_after, so that even the shortest makes progress.
+const WorkerGrace = 10 * time.Second
 
 // watchWorkers reports progress, and stops the work when the job's settings say so.
 func (p Ranges) watchWorkers(ctx context.Context, stop context.CancelCauseFunc, handedOut []checkpoint.Range) {
@@ -148,7 +148,7 @@ func (p Ranges) watchWorkers(ctx context.Context, stop context.CancelCauseFunc, 
 		case errors.Is(err, connector.ErrLocked):
 			stop(err)
 		case err != nil:
-		case p.overMax(now), pause.Due(ctx) && now.done > 0, pause.Overdue(ctx, firstRangeGrace):
+		case p.overMax(now), pause.Due(ctx) && now.done > 0, pause.Overdue(ctx, WorkerGrace):
 			stop(pause.Err)
 		case p.Progress != nil:
 			p.Progress(report.Progress{

@@ -12,9 +12,9 @@ import (
 	"deltasync/sync"
 )
 
-// likeness is the same on two machines whose jobs do the same. It leaves out
+// jobDigest is the same on two machines whose jobs do the same. It leaves out
 // secrets, folders and tuning.
-func likeness(ctx context.Context, job sync.Job) string {
+func jobDigest(ctx context.Context, job sync.Job) string {
 	addresses := map[string]string{"": ""}
 	address := func(url string) string {
 		if _, known := addresses[url]; !known {
