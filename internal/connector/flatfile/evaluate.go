@@ -116,9 +116,9 @@ func (e *evaluator) add(ctx context.Context, r *record.Record) error {
 		case v.Kind != table.Flawed:
 		case filters:
 			judged = false
-			e.spoil(v, func(column int) bool { return e.rows.cells[column] != nil || isSQL(e.rows.columns[column]) })
+			e.propagate(v, func(column int) bool { return e.rows.cells[column] != nil || isSQL(e.rows.columns[column]) })
 		default:
-			e.spoil(v, func(column int) bool { return slices.Contains(e.uses[column], i) })
+			e.propagate(v, func(column int) bool { return slices.Contains(e.uses[column], i) })
 		}
 	}
 	e.values[len(e.operands)] = table.IntValue(1 - table.BoolValue(judged).Int)
@@ -130,9 +130,9 @@ func (e *evaluator) add(ctx context.Context, r *record.Record) error {
 	return e.box.add(len(e.starts)-1, e.values)
 }
 
-// spoil gives a flaw to the columns that depend on the cell that has it.
+// propagate gives a flaw to the columns that depend on the cell that has it.
 // A cell keeps its own text, by which a refusal tells its row.
-func (e *evaluator) spoil(flaw table.Value, depends func(column int) bool) {
+func (e *evaluator) propagate(flaw table.Value, depends func(column int) bool) {
 	for i := range e.rows.row {
 		if !depends(i) {
 			continue

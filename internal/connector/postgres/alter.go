@@ -27,11 +27,11 @@ const blockerQuery = `WITH RECURSIVE tree (oid) AS (SELECT to_regclass($1)::oid 
 // one. While DDL waits for a table, the table's other users queue behind it. So it
 // soon gives up, rolls the transaction back and fails with connector.ErrBlocked.
 func alter(ctx context.Context, c *pgconn.PgConn, name, ddl string) error {
-	return asBlocked(ctx, c, name, c.Exec(ctx, impatient(ddl)).Close())
+	return asBlocked(ctx, c, name, c.Exec(ctx, withLockTimeout(ddl)).Close())
 }
 
-// impatient puts one statement before sql and one after it, to limit its wait for a lock.
-func impatient(sql string) string {
+// withLockTimeout puts one statement before sql and one after it, to limit its wait for a lock.
+func withLockTimeout(sql string) string {
 	return fmt.Sprintf("SET LOCAL lock_timeout = %d; %s\n; SET LOCAL lock_timeout TO DEFAULT", alterWait.Milliseconds(), sql)
 }
 

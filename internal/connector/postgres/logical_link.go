@@ -26,7 +26,7 @@ const quietWait = 50 * time.Millisecond
 type link struct {
 	db     *database
 	conn   *pgconn.PgConn
-	socket impatientReader
+	socket deadlineReader
 	// confirmed is how far the slot may advance.
 	confirmed atomic.Uint64
 	// wake has the goroutine report now.
@@ -34,16 +34,16 @@ type link struct {
 	reporting  sync.WaitGroup
 }
 
-// impatientReader gives up after quietWait, once it has a connection. It lies
+// deadlineReader gives up after quietWait, once it has a connection. It lies
 // under the buffer, so that a backlog does not pay for a timer with each change.
-type impatientReader struct {
+type deadlineReader struct {
 	io.Reader
 	conn net.Conn
 	// silence is how long reads have waited in vain since the last byte.
 	silence time.Duration
 }
 
-func (r *impatientReader) Read(p []byte) (int, error) {
+func (r *deadlineReader) Read(p []byte) (int, error) {
 	if r.conn == nil {
 		return r.Reader.Read(p)
 	}
@@ -57,16 +57,16 @@ func (r *impatientReader) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// gatheringConn lets messages pile up for a moment once it has read all there
+// batchingConn lets messages pile up for a moment once it has read all there
 // were. The server sends each by itself, and waking for each would cost both
 // sides more than decoding it. It lies under TLS, which reads a record at a time.
-type gatheringConn struct {
+type batchingConn struct {
 	net.Conn
 	room, unread []byte
 	caughtUp     bool
 }
 
-func (c *gatheringConn) Read(p []byte) (int, error) {
+func (c *batchingConn) Read(p []byte) (int, error) {
 	if len(c.unread) == 0 {
 		if c.caughtUp {
 			time.Sleep(time.Millisecond)
@@ -91,7 +91,7 @@ func (db *database) connectLink(ctx context.Context) (*link, error) {
 		if err != nil {
 			return nil, err
 		}
-		return &gatheringConn{Conn: conn, room: make([]byte, 128<<10)}, nil
+		return &batchingConn{Conn: conn, room: make([]byte, 128<<10)}, nil
 	}
 	db.prepare(config)
 	build := config.BuildFrontend

@@ -28,7 +28,7 @@ func (f *feed) startMonitor(ctx context.Context, l *link) *monitor {
 				return
 			case <-time.After(period):
 			}
-			if err := f.harm(ctx); err != nil {
+			if err := f.blocksServer(ctx); err != nil {
 				m.hungUp.Store(&err)
 				_ = l.socket.conn.Close() // the reader learns why from reason
 				return
@@ -38,9 +38,9 @@ func (f *feed) startMonitor(ctx context.Context, l *link) *monitor {
 	return m
 }
 
-// harm says how an open stream holds up the server, if it does. Any other fault
+// blocksServer says how an open stream holds up the server, if it does. Any other fault
 // is left for the stream to meet.
-func (f *feed) harm(ctx context.Context) error {
+func (f *feed) blocksServer(ctx context.Context) error {
 	const cannotConnectNow = "57P03"
 	db := f.source.db
 	conn, err := db.pool.Acquire(ctx)

@@ -96,7 +96,7 @@ func (s *stream) Next(ctx context.Context) (*connector.Change, error) {
 		return nil, err
 	}
 	if s.change.Kind == connector.Mark {
-		if err := s.tend(ctx); err != nil {
+		if err := s.maintain(ctx); err != nil {
 			return nil, err
 		}
 	}
@@ -112,8 +112,8 @@ func (s *stream) Next(ctx context.Context) (*connector.Change, error) {
 	return &s.change, nil
 }
 
-// tend does the chores that need another connection.
-func (s *stream) tend(ctx context.Context) error {
+// maintain does the chores that need another connection.
+func (s *stream) maintain(ctx context.Context) error {
 	const manyTransactions = 1 << 16
 	if len(s.unsettled) >= manyTransactions {
 		return s.Settle(ctx)

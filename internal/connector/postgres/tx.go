@@ -98,7 +98,7 @@ func (t *tx) Exec(ctx context.Context, sql string, args ...table.Value) (changed
 		return result.CommandTag.RowsAffected(), err
 	}
 	err = t.use(ctx, func(c *pgconn.PgConn) error {
-		results, err := c.Exec(ctx, impatient(sql)).ReadAll()
+		results, err := c.Exec(ctx, withLockTimeout(sql)).ReadAll()
 		if err == nil {
 			changed = results[len(results)-2].CommandTag.RowsAffected()
 		}
