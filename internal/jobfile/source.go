@@ -77,7 +77,10 @@ func (d *decoder) settleSource(job entry, source *sync.Source) {
 			d.add(line, "source.%s is for a file; remove it, or name the file in source.file", name)
 		}
 	}
-	*source = sync.Source{URL: source.URL, Table: source.Table, Query: source.Query, Where: source.Where, MaxRowsPerSecond: source.MaxRowsPerSecond}
+	*source = sync.Source{
+		URL: source.URL, Table: source.Table, Query: source.Query, Where: source.Where,
+		RowSecurity: source.RowSecurity, MaxRowsPerSecond: source.MaxRowsPerSecond,
+	}
 	d.given["source.table"] = d.given["source.table"] || d.given["source.query"]
 	// With only a file's settings, it is the file that is missing.
 	if d.given["source.table"] || !strays {
