@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"deltasync/internal/compare"
+	"deltasync/internal/connector"
 	"deltasync/internal/indexes"
 	"deltasync/internal/job"
 	"deltasync/internal/mode"
@@ -86,6 +87,24 @@ func (r *run) steps(ctx context.Context) error {
 	return indexes.Restore(ctx, r.job, err)
 }
 
+// attempts starts the steps over, as the next run would, when a table was replaced
+// or altered under them.
+func (r *run) attempts(ctx context.Context) error {
+	const most = 3
+	for attempt := 1; ; attempt++ {
+		err := r.steps(ctx)
+		if !errors.Is(err, connector.ErrChanged) || attempt == most {
+			return err
+		}
+		r.session.Log.InfoContext(ctx, "a table was replaced or altered, so the run starts over")
+		r.shared.Leave()
+		r.cache.Close()
+		r.session.Reset()
+		// Restart accepted the columns as they were, and not what has changed since.
+		r.cache, r.options.Restart = nil, false
+	}
+}
+
 // passes makes one pass, and more when that one had an old plan or broke off.
 func (r *run) passes(ctx context.Context) (err error) {
 	const mostBreaks = 3
@@ -117,7 +136,7 @@ func (r *run) execute(ctx context.Context) (report.Summary, error) {
 	s := r.session
 	ctx, observer := observe.Begin(ctx, s.Settings, s.Log, r.options.DryRun, r.options.Progress)
 	ctx, ended := observer.Trace(ctx, !r.until.IsZero())
-	err := r.steps(pause.After(ctx, s.Settings.StopAfter, r.options.Stop))
+	err := r.attempts(pause.After(ctx, s.Settings.StopAfter, r.options.Stop))
 	observer.Warn(ctx)
 
 	summary := observer.Summary()

@@ -82,6 +82,12 @@ func (s *Session) Close() {
 	clear(s.referenceDBs)
 }
 
+// Reset closes the Session, and lets its next Resolve start as its first did.
+func (s *Session) Reset() {
+	s.Close()
+	s.sourceDB, s.destinationDB, s.store, s.last = nil, nil, nil, nil
+}
+
 // Opener opens the database at a URL.
 type Opener func(context.Context, string, connector.Options) (connector.Database, error)
 
