@@ -10,6 +10,7 @@ import (
 	"deltasync/internal/mapping"
 	"deltasync/internal/mode"
 	"deltasync/internal/resolve"
+	"deltasync/internal/table"
 	"deltasync/lookup"
 )
 
@@ -139,7 +140,11 @@ func firstSpellings(counts []compare.KeyCount) *lookup.Keys {
 func (s *search) run(ctx context.Context) error {
 	// The other row of a key may be one that this pass does not read.
 	withStored := s.scope.Part || s.scope.mustMatchStored(s.job)
-	err := compare.Keys(ctx, s.job, &compare.Count{Values: withStored, Each: func(key *compare.KeyCount) error {
+	var mayRepeat *connector.Keys
+	if s.job.OnlyNullRepeats() {
+		mayRepeat = &connector.Keys{Columns: s.job.Pairs.SourceKey(), Rows: table.List{make(table.Row, 1)}}
+	}
+	err := compare.Keys(ctx, s.job, &compare.Count{Match: mayRepeat, Values: withStored, Each: func(key *compare.KeyCount) error {
 		if key.Source > 1 {
 			s.doubt(key)
 		}

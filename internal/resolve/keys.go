@@ -13,10 +13,16 @@ func (j *Job) KeyIndexed() bool {
 }
 
 // UniqueInSource reports whether an index of the source rules out duplicates.
-func (j *Job) UniqueInSource() bool {
+func (j *Job) UniqueInSource() bool { return j.uniqueInSource(false) }
+
+// OnlyNullRepeats reports whether the key is one column, in which an index of the
+// source rules out duplicates of every value but NULL.
+func (j *Job) OnlyNullRepeats() bool { return len(j.Pairs.Key) == 1 && j.uniqueInSource(true) }
+
+func (j *Job) uniqueInSource(butForNull bool) bool {
 	var distinct []string
 	for i, from := range j.Pairs.From[:len(j.Pairs.Key)] {
-		if from.SQL == "" && from.NotNull && j.staysDistinct(i) {
+		if from.SQL == "" && (from.NotNull || butForNull) && j.staysDistinct(i) {
 			distinct = append(distinct, from.Name)
 		}
 	}
