@@ -37,7 +37,11 @@ func (j *Job) WithGrants(ctx context.Context, err error) error {
 	if len(cures) == 0 {
 		return err
 	}
-	return fmt.Errorf("%w; a DBA can run: %s", err, strings.Join(cures, "; "))
+	script := strings.Join(cures, "; ")
+	if escaper, ok := j.Destination.Dialect().(connector.Escaper); ok {
+		script = escaper.Printable(script)
+	}
+	return fmt.Errorf("%w; a DBA can run: %s", err, script)
 }
 
 // ChangeSchema creates the table or adds its new columns, and returns the job

@@ -62,7 +62,7 @@ func (f *feed) checkSetup(ctx context.Context, c *pgx.Conn) (s setup, err error)
 		remedy = "a DBA must run these one by one and then restart the server"
 	}
 	return s, invalid("feed: logical is not set up for %s (%s); %s: %s;", f.source.from,
-		strings.Join(found.reasons, "; "), remedy, strings.Join(found.statements, "; "))
+		strings.Join(found.reasons, "; "), remedy, dialect{}.Printable(strings.Join(found.statements, "; ")))
 }
 
 func (f *feed) checkTable(ctx context.Context, c *pgx.Conn, found *faults) error {

@@ -113,7 +113,7 @@ func (s *source) withGrant(err error) error {
 	case strings.HasSuffix(s.shape.Name, "."+quote(match[2])):
 		remedy = "a DBA can run: GRANT SELECT ON TABLE " + s.shape.Name + " TO " + login
 	default:
-		remedy = "a DBA can run, in that table's schema: GRANT SELECT ON TABLE " + quote(match[2]) + " TO " + login
+		remedy = "a DBA can run, in the schema of that table: GRANT SELECT ON TABLE " + quote(match[2]) + " TO " + login
 	}
-	return &connector.Error{Class: connector.Fatal, Err: errors.New(denied.text + "; " + remedy)}
+	return &connector.Error{Class: connector.Fatal, Err: errors.New(denied.text + "; " + dialect{}.Printable(remedy))}
 }
