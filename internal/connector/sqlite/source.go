@@ -131,7 +131,15 @@ func (s *source) narrowing() (conditions []string, args []table.Value) {
 
 func (s *source) Highest(ctx context.Context, column table.Column) (highest table.Value, exact bool, err error) {
 	err = s.guard.read(ctx, s.db, []table.Column{column}, func(c *conn) (err error) {
-		highest, err = c.value(ctx, s.selecting(term(column), term(column)+" IS NOT NULL")+" ORDER BY 1 DESC LIMIT 1")
+		values := s.selecting(term(column), term(column)+" IS NOT NULL")
+		if highest, err = c.value(ctx, values+" ORDER BY 1 DESC LIMIT 1"); err != nil || highest.Kind != table.Text || column.Type.Kind == table.Int {
+			return err
+		}
+		lowest, err := c.value(ctx, values+" ORDER BY 1 LIMIT 1")
+		if lowest.Kind == table.Int || lowest.Kind == table.Float {
+			return invalid("column %s holds both numbers and text, and any number sorts below any text, so a cursor would miss rows; "+
+				"write all its times one way, or set changes.cursor to another column", quote(column.Name))
+		}
 		return err
 	})
 	return highest, false, err
