@@ -93,7 +93,7 @@ func byWallTime(t *testing.T, db *testdb.DB) *tables {
 }
 
 func TestATimeWithNoZoneHidesNoLaterRow(t *testing.T) {
-	inHours := func(n time.Duration) string { return time.Now().UTC().Add(n * time.Hour).Format(time.DateTime) }
+	inHours := func(n int) string { return time.Now().UTC().Add(time.Duration(n) * time.Hour).Format(time.DateTime) }
 	for name, times := range map[string][2]string{
 		"hours ahead":                  {inHours(6), inHours(0)},
 		"summer time ends in Berlin":   {"2025-10-26 02:50:00", "2025-10-26 02:10:00"},

@@ -29,7 +29,7 @@ func TestEveryMistakeInALookupIsListedWithItsRemedy(t *testing.T) {
 		"e": changed(func(l *Lookup) { l.Missing = ValueOnMissing }),
 		"f": changed(func(l *Lookup) { l.Missing, l.Where = RejectMissing, "nonsense" }),
 		"g": changed(func(*Lookup) {}),
-		"h": changed(func(l *Lookup) { l.Between = Between{"id", "day", "code"} }),
+		"h": changed(func(l *Lookup) { l.Between = Between{Column: "id", From: "day", To: "code"} }),
 		"i": changed(func(l *Lookup) { l.Table = "postgres://u:hunter2@host/db" }),
 		"j": changed(func(l *Lookup) { l.Take, l.Multiple, l.Match["sk"] = "", "last", Mapping{Default: true} }),
 	}

@@ -195,7 +195,7 @@ func TestBetweenComparesDatesWithTimestampsUnrounded(t *testing.T) {
 		x.insert("src", "(1, 'a', '2023-12-31 23:59:59.999')", "(2, 'a', '2024-01-01 00:00:00')", "(3, 'a', '2024-02-01 00:00:00')",
 			"(4, 'a', '2999-01-01 10:00:00')", "(5, 'a', NULL)", "(6, 'b', NULL)")
 		l := byCode()
-		l.Between, l.Missing = Between{"sold", "since", "till"}, ValueOnMissing
+		l.Between, l.Missing = Between{Column: "sold", From: "since", To: "till"}, ValueOnMissing
 		x.job.Destination.Map = map[string]Mapping{"sk": {Lookup: l}}
 		x.run()
 		x.wantRows("SELECT sk FROM dst ORDER BY id", "1", "2", "NULL", "3", "NULL", "4")
@@ -227,7 +227,7 @@ func TestAFilesCellsAreReadAsTheReferencesTypes(t *testing.T) {
 	x.useRejects()
 	x.job.Destination.Key, x.job.Destination.Map = []string{"id"}, map[string]Mapping{"sk": {Lookup: &Lookup{
 		Table: "dim", Match: map[string]Mapping{"code": {Column: "price"}, "tag": {Column: "tag"}}, Take: "sk",
-		Between: Between{"sold", "since", "till"}, Missing: ValueOnMissing, Value: new("-1"),
+		Between: Between{Column: "sold", From: "since", To: "till"}, Missing: ValueOnMissing, Value: new("-1"),
 	}}}
 	wantCounts(t, x.run(), "rejected=1")
 	x.wantRows("SELECT id, sk FROM dst ORDER BY id", "1|1", "2|2", "3|-1", "4|-1")

@@ -87,7 +87,7 @@ func TestALookupComparesTimesInTheJobsZone(t *testing.T) {
 	x := newTables(t, postgresInBerlin(t), "id int PRIMARY KEY, sold timestamptz", "id int, sk int")
 	x.exec("CREATE TABLE dim (sk int, since date, till date)", "INSERT INTO dim VALUES (6, NULL, '2025-07-01'), (7, '2025-07-01', NULL)")
 	x.insert("src", "(1, '2025-07-01 00:30+02')")
-	x.job.Destination.Map = map[string]Mapping{"sk": {Lookup: &Lookup{Table: "dim", Take: "sk", Between: Between{"sold", "since", "till"}}}}
+	x.job.Destination.Map = map[string]Mapping{"sk": {Lookup: &Lookup{Table: "dim", Take: "sk", Between: Between{Column: "sold", From: "since", To: "till"}}}}
 	x.mistakes(1, "lookup.between", "set time_zone")
 	x.job.TimeZone = "Europe/Berlin"
 	x.run()

@@ -132,7 +132,7 @@ func (d *doctor) timeSource(ctx context.Context, s *sample) (err error) {
 		return s.read == sampleRows || s.rows.Size() >= sampleBytes || time.Since(started) > sampleTime, err
 	})
 	if err == nil && s.read > 0 {
-		d.result.Speeds = append(d.result.Speeds, report.Speed{"source", s.read, perSecond(s.read, s.fetch)})
+		d.result.Speeds = append(d.result.Speeds, report.Speed{Stage: "source", Rows: s.read, RowsPerSecond: perSecond(s.read, s.fetch)})
 	}
 	return err
 }
@@ -176,7 +176,7 @@ func (d *doctor) timeLookup(ctx context.Context, s *sample) (err error) {
 	// The cache loads once for all keys, so those read bear only their share.
 	rows, _ := d.nextRun(s)
 	share := time.Duration(float64(s.load) * float64(s.keysRead) / max(rows, 1))
-	d.result.Speeds = append(d.result.Speeds, report.Speed{"source+lookup", s.keysRead, perSecond(s.keysRead, s.readKeys+share)})
+	d.result.Speeds = append(d.result.Speeds, report.Speed{Stage: "source+lookup", Rows: s.keysRead, RowsPerSecond: perSecond(s.keysRead, s.readKeys+share)})
 	return nil
 }
 
@@ -207,7 +207,7 @@ func (d *doctor) timeDestination(ctx context.Context, s *sample) {
 		d.find(levelNote, "", "the destination could not be timed: %v", err)
 		return
 	}
-	d.result.Speeds = append(d.result.Speeds, report.Speed{"destination", s.written, perSecond(s.written, s.write)})
+	d.result.Speeds = append(d.result.Speeds, report.Speed{Stage: "destination", Rows: s.written, RowsPerSecond: perSecond(s.written, s.write)})
 }
 
 func (d *doctor) timeScratchTable(ctx context.Context, s *sample) error {

@@ -42,8 +42,9 @@ func (f *fleet) awaitFirstTask() {
 		if must(f.t, err); len(found.GetExecutions()) == 0 {
 			return false
 		}
-		now, err := c.DescribeWorkflowExecution(f.t.Context(), found.GetExecutions()[0].GetExecution().GetWorkflowId(), "")
+		described, err := c.DescribeWorkflow(f.t.Context(), found.GetExecutions()[0].GetExecution().GetWorkflowId(), "")
 		must(f.t, err)
+		now := described.RawResponse
 		f.equal("activities", int64(len(now.GetPendingActivities())), 0)
 		return now.GetPendingWorkflowTask() == nil
 	})

@@ -142,7 +142,7 @@ func (p *Pairing) AllowSpellings() {
 	for i := range p.Key {
 		switch from, to := &p.From[i], &p.Key[i]; {
 		case to.Type.Loose && (isTime(&from.Type) || isTime(&to.Type)) && times < mostTimes:
-			to.Spelling.Time, times = true, times+1
+			to.Spelling.Time, times = new(table.TimeFormats), times+1
 		case from.PadSpace && !to.PadSpace && fixedText.MatchString(from.Type.Native) && padded < mostPadded:
 			to.Spelling.PadTo, padded = from.Type.Length, padded+1
 		}

@@ -93,10 +93,14 @@ func (p *Pairing) Label(row table.Row) string {
 func (p *Pairing) List() []report.Pair {
 	var pairs []report.Pair
 	for i, to := range p.To {
-		pairs = append(pairs, report.Pair{to.Name, to.Type.Native, p.Fills[i].String(), p.From[i].Type.Native, i < len(p.Key)})
+		pairs = append(pairs, report.Pair{
+			Destination: to.Name, DestinationType: to.Type.Native, Source: p.Fills[i].String(), SourceType: p.From[i].Type.Native, Key: i < len(p.Key),
+		})
 	}
 	for _, made := range p.Made {
-		pairs = append(pairs, report.Pair{made.To.Name, made.To.Type.Native, made.String(), "", slices.Contains(p.KeyNames, made.To.Name)})
+		pairs = append(pairs, report.Pair{
+			Destination: made.To.Name, DestinationType: made.To.Type.Native, Source: made.String(), Key: slices.Contains(p.KeyNames, made.To.Name),
+		})
 	}
 	return pairs
 }

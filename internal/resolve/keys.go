@@ -36,7 +36,7 @@ func (j *Job) uniqueInSource(butForNull bool) bool {
 func (j *Job) staysDistinct(part int) bool {
 	from, to := &j.Pairs.From[part], &j.Pairs.To[part]
 	switch kind := from.Type.Kind; {
-	case j.Pairs.Key[part].Spelling.Time && (from.Type.Loose || kind == table.Text):
+	case j.Pairs.Key[part].Spelling.Time != nil && (from.Type.Loose || kind == table.Text):
 		return false
 	case j.KeepsApart(part):
 		return true

@@ -45,11 +45,17 @@ func LookupOptions(j *resolve.Job, probe func(context.Context, *lookup.Keys) ([]
 				return nil
 			}
 			var encoded []byte
-			return connector.Blame("destination", j.Destination.Scan(ctx, key, j.Pairs.Scope, true, func(row table.Row) error {
+			err := j.Destination.Scan(ctx, key, j.Pairs.Scope, true, func(row table.Row) error {
 				encoded = key.Append(encoded[:0], row)
 				add(encoded)
 				return nil
-			}))
+			})
+			for _, column := range key {
+				if formats := column.Spelling.Time; formats != nil && err == nil {
+					formats.Scanned()
+				}
+			}
+			return connector.Blame("destination", err)
 		},
 	}
 	if key.Equality() != table.Bytewise {

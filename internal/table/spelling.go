@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"unicode/utf16"
 	"unicode/utf8"
 )
@@ -15,14 +16,34 @@ type Spelling struct {
 	// PadTo is the length of the char(n) that the text came from, with or without
 	// its trailing spaces.
 	PadTo int
-	// Time marks an ISO 8601 time with a space or a T, with zeros at the end of its
+	// Time is set for an ISO 8601 time with a space or a T, with zeros at the end of its
 	// fraction or not, and with or without a mark for UTC.
-	Time bool
+	Time *TimeFormats
 }
 
+// TimeFormats notes how the times of one key column are written. There are thirty
+// ways, and once a scan has shown all the stored keys, probes ask only for those in use.
+type TimeFormats struct {
+	seen    atomic.Uint64
+	scanned atomic.Bool
+}
+
+// Scanned says that every stored key has been encoded.
+func (f *TimeFormats) Scanned() { f.scanned.Store(true) }
+
+// timeFormat returns the bit of a format. padding is the digits of a fraction that ends
+// in a zero, and otherwise 0.
+func timeFormat(separator byte, padding int, zone string) uint64 {
+	n := (slices.Index(fractionDigits, padding)+1)*len(zoneMarks) + slices.Index(zoneMarks, zone)
+	return 1 << (2*n + strings.IndexByte(separators, separator))
+}
+
+const separators = " T"
+
 var (
-	timeText       = regexp.MustCompile(`^(\d{4}-\d\d-\d\d)[ T](\d\d:\d\d:\d\d)(?:\.(\d+))?(?:Z|\+00:00)?$`)
+	timeText       = regexp.MustCompile(`^(\d{4}-\d\d-\d\d)[ T](\d\d:\d\d:\d\d)(?:\.(\d+))?(Z|\+00:00)?$`)
 	fractionDigits = []int{3, 6, 7, 9}
+	zoneMarks      = []string{"", "Z", "+00:00"}
 )
 
 // plain returns the one text that stands for all the spellings of a key.
@@ -30,17 +51,20 @@ func (s Spelling) plain(text []byte) []byte {
 	if s.PadTo > 0 {
 		return bytes.TrimRight(text, " ")
 	}
-	if !s.Time || len(text) == len("2006-01-02 15:04:05") && text[len("2006-01-02")] == ' ' {
+	if s.Time == nil || len(text) == len("2006-01-02 15:04:05") && text[len("2006-01-02")] == ' ' {
 		return text
 	}
 	parts := timeText.FindSubmatch(text)
 	if parts == nil {
 		return text
 	}
-	fraction := bytes.TrimRight(parts[3], "0")
-	if len(fraction) < len(parts[3]) && !slices.Contains(fractionDigits, len(parts[3])) {
-		return text // All would not find it again
+	fraction, padding := bytes.TrimRight(parts[3], "0"), 0
+	if len(fraction) < len(parts[3]) {
+		if padding = len(parts[3]); !slices.Contains(fractionDigits, padding) {
+			return text // All would not find it again
+		}
 	}
+	s.Time.seen.Or(timeFormat(text[len(parts[1])], padding, string(parts[4])))
 	return bytes.TrimSuffix(slices.Concat(parts[1], []byte(" "), parts[2], []byte("."), fraction), []byte("."))
 }
 
@@ -56,8 +80,8 @@ func (s Spelling) All(v Value) []Value {
 		for _, length := range []int{utf8.RuneCountInString(plain), len(utf16.Encode([]rune(plain))), len(plain)} {
 			texts = append(texts, plain+strings.Repeat(" ", max(s.PadTo-length, 0)))
 		}
-	} else if parts := timeText.FindStringSubmatch(plain); s.Time && parts != nil && !strings.HasSuffix(parts[3], "0") {
-		texts = append(texts, timeSpellings(parts[1], parts[2], parts[3])...)
+	} else if parts := timeText.FindStringSubmatch(plain); s.Time != nil && parts != nil && !strings.HasSuffix(parts[3], "0") {
+		texts = append(texts, s.Time.spellings(parts[1], parts[2], parts[3])...)
 	}
 	slices.Sort(texts)
 	var values []Value
@@ -67,16 +91,22 @@ func (s Spelling) All(v Value) []Value {
 	return values
 }
 
-func timeSpellings(day, clock, fraction string) (texts []string) {
-	clocks := []string{strings.TrimSuffix(clock+"."+fraction, ".")}
-	for _, digits := range fractionDigits {
-		if digits > len(fraction) {
-			clocks = append(clocks, clock+"."+fraction+strings.Repeat("0", digits-len(fraction)))
-		}
+func (f *TimeFormats) spellings(day, clock, fraction string) (texts []string) {
+	inUse := ^uint64(0)
+	if f.scanned.Load() {
+		inUse = f.seen.Load()
 	}
-	for _, clock := range clocks {
-		for _, zone := range []string{"", "Z", "+00:00"} {
-			texts = append(texts, day+" "+clock+zone, day+"T"+clock+zone)
+	for _, padding := range append([]int{0}, fractionDigits...) {
+		if padding > 0 && padding <= len(fraction) {
+			continue
+		}
+		padded := strings.TrimSuffix(clock+"."+fraction+strings.Repeat("0", max(padding-len(fraction), 0)), ".")
+		for _, zone := range zoneMarks {
+			for _, separator := range []byte(separators) {
+				if inUse&timeFormat(separator, padding, zone) != 0 {
+					texts = append(texts, day+string(separator)+padded+zone)
+				}
+			}
 		}
 	}
 	return texts

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"deltasync/internal/testdb"
+	"deltasync/sync"
 )
 
 // collated are text columns that compare in different ways.
@@ -69,6 +70,8 @@ func checkCollations(t *testing.T, from *testdb.DB, sourceType string, to *testd
 	destination, model := newTable(t, to, "id int, k "+destinationType), newTable(t, to, "k "+destinationType)
 	job := newJob(from, source, to, destination, "k")
 	job.Chunk.Column, job.Chunk.Rows, job.Workers, job.Memory = "k", 15, 2, memory
+	// Two spellings of a key come with different ids, which would otherwise stop the run.
+	job.Duplicates = sync.KeepFirst
 	for lot, keys := range spellings {
 		var rows, stored []string
 		for _, key := range keys {

@@ -54,7 +54,8 @@ func asStored(query string, codecs []codec) string {
 
 // decode turns stored text into UTF-8, or into a flaw.
 func (e *legacyEncoding) decode(v *table.Value, scratch *table.Scratch) {
-	stored, sound := v.Bytes, false
+	var sound bool
+	stored := v.Bytes
 	if e.characters == nil {
 		sound = utf8.Valid(stored)
 	} else {
