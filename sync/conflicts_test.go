@@ -135,7 +135,7 @@ func TestASecondSnapshotFileIsNotAdvisedToKeepTheFirstRow(t *testing.T) {
 		x.write("monday.csv", "id,note\n1,a\n2,b\n")
 		x.run()
 		x.write("tuesday.csv", "id,note\n1,a\n2,changed\n")
-		if err := x.fails("row id=2", "tuesday.csv", "only the newest"); strings.Contains(err.Error(), "first") {
+		if err := x.fails("row id=2", "tuesday.csv", "source.each_file"); strings.Contains(err.Error(), "first") {
 			t.Error(err)
 		}
 	}

@@ -21,6 +21,7 @@ type (
 // The settings that take one of a few words.
 type (
 	Duplicates  = job.Duplicates
+	EachFile    = job.EachFile
 	Feed        = job.Feed
 	Generator   = job.Generator
 	IfMissing   = job.IfMissing
@@ -37,6 +38,13 @@ const (
 	KeepFirst        = job.KeepFirst
 	RejectDuplicates = job.RejectDuplicates
 	FailOnDuplicates = job.FailOnDuplicates
+)
+
+// The values of EachFile.
+const (
+	PartFiles     = job.PartFiles
+	SnapshotFiles = job.SnapshotFiles
+	ChangeFiles   = job.ChangeFiles
 )
 
 // The values of Feed.

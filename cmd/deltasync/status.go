@@ -41,8 +41,24 @@ func historyText(p *page, h sync.History) {
 		p.table(rows...)
 	}
 	p.table(changesRows(h)...)
+	deliveriesText(p, h.Deliveries)
 	if len(h.IndexesOwed) > 0 {
 		p.line("  The next run restores these dropped indexes: ", strings.Join(h.IndexesOwed, ", "))
+	}
+}
+
+func deliveriesText(p *page, deliveries []report.Delivery) {
+	const shown = 40
+	if len(deliveries) == 0 {
+		return
+	}
+	rows := [][]string{{"FILE", "STATUS", "APPLIED (UTC)", "ROWS", "REJECTED"}}
+	for _, d := range deliveries[:min(len(deliveries), shown)] {
+		rows = append(rows, []string{d.File, d.Status, clock(d.AppliedAt), number(d.Rows), number(d.Rejected)})
+	}
+	p.line()
+	if p.table(rows...); len(deliveries) > shown {
+		p.line("  --json lists all ", number(len(deliveries)), " files")
 	}
 }
 

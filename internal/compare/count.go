@@ -11,6 +11,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"deltasync/internal/connector"
+	"deltasync/internal/delivery"
 	"deltasync/internal/mapping"
 	"deltasync/internal/resolve"
 	"deltasync/internal/retry"
@@ -26,6 +27,8 @@ type Count struct {
 	// Source, if set, is read in place of the session's, and Match narrows it.
 	Source connector.Source
 	Match  *connector.Keys
+	// Files, if set, are the only ones read, and each row is noted with its file.
+	Files []string
 	// Values also hashes the columns outside the key.
 	Values bool
 	Each   func(*KeyCount) error
@@ -44,7 +47,8 @@ const (
 	mostSamples = 10
 	// A record is the hash of the folded key, the key's length, the key, the side
 	// and the hash of the values, so that keys which may be equal sort together.
-	// A version adds its number and whether it is a tombstone.
+	// A version adds its number and whether it is a tombstone, and a row of
+	// Files the position of its file.
 	recordHead, recordTail  = 8 + 4, 1 + 8
 	inSource, inDestination = 0, 1
 	// unfoldable stands for the hash of a key that may equal any other. It sorts first.
@@ -75,9 +79,21 @@ func countSource(ctx context.Context, j *resolve.Job, c *Count) error {
 	if c.NoSource {
 		return nil
 	}
+	if len(c.Files) == 0 {
+		return countRows(ctx, j, c, cmp.Or(c.Source, j.Source), nil)
+	}
+	for i, name := range c.Files {
+		if err := countRows(ctx, j, c, delivery.Reading(j, name).Source, binary.BigEndian.AppendUint32(nil, uint32(i))); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func countRows(ctx context.Context, j *resolve.Job, c *Count, source connector.Source, file []byte) error {
 	pairs := j.Pairs.Existing(c.Values)
 	converter := pairs.Converter()
-	read := j.WithReferences(j.Paced(cmp.Or(c.Source, j.Source)))
+	read := j.WithReferences(j.Paced(source))
 	return read(ctx, connector.Selection{Columns: pairs.From, Match: c.Match, KeysOnly: !c.Values}, func(row table.Row) error {
 		if why := converter.ConvertKey(row); why != nil {
 			if c.unfit++; c.unfit <= mostSamples {
@@ -92,7 +108,7 @@ func countSource(ctx context.Context, j *resolve.Job, c *Count) error {
 		if c.Values && converter.ConvertRest(row) == nil {
 			hash = c.HashValues(pairs, converter.Row)
 		}
-		return c.add(pairs.Key, converter.Encoded, inSource, hash, nil)
+		return c.add(pairs.Key, converter.Encoded, inSource, hash, file)
 	})
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"deltasync/internal/delivery"
 	"deltasync/internal/job"
 	"deltasync/internal/mapping"
 	"deltasync/internal/observe"
@@ -14,7 +15,7 @@ import (
 )
 
 // DryRun counts what a sweep would do, from the keys alone unless it keeps versions.
-func DryRun(ctx context.Context, j *resolve.Job) error {
+func DryRun(ctx context.Context, j *resolve.Job, restart bool) error {
 	observe.From(ctx).Note(func(s *report.Summary) {
 		s.AsOf, s.Columns, s.Unpaired = time.Now().UTC().Truncate(time.Millisecond), j.Pairs.List(), j.Pairs.Unpaired
 		for i := range s.Columns {
@@ -24,15 +25,26 @@ func DryRun(ctx context.Context, j *resolve.Job) error {
 			s.WouldAdd = table.Names(j.Pairs.Lacking)
 		}
 	})
+	var files []string
+	if j.Settings.Source.Delivers() {
+		var err error
+		if files, err = pendingFiles(ctx, j, restart); len(files) == 0 {
+			return err
+		}
+	}
 	var would report.Counts
-	var live int64
+	// Each file has max_deletes to itself.
+	live, gone := make([]int64, max(len(files), 1)), make([]int64, max(len(files), 1))
 	versions := j.Settings.Mode.ComparesRows()
 	c := &Count{Destination: true, Values: versions || j.Settings.Duplicates != job.KeepFirst && !j.UniqueInSource(), Each: func(key *KeyCount) error {
 		if StopsAt(j, key) {
+			if files != nil {
+				return delivery.At(files[key.File], DuplicateError(ctx, j, delivery.Reading(j, files[key.File]).Source, key.Spellings[0]))
+			}
 			return DuplicateError(ctx, j, j.Source, key.Spellings[0])
 		}
 		if key.Source > 0 || key.Live() {
-			live++
+			live[key.File]++
 		}
 		if key.Conflicts() && j.Settings.RejectsConflicts() {
 			would.Rejected += key.Source - 1
@@ -40,7 +52,8 @@ func DryRun(ctx context.Context, j *resolve.Job) error {
 		if would.KeysRead += key.Source; versions {
 			would.RowsRead += key.Source
 		}
-		if versions && key.Source == 0 && key.Live() {
+		if j.Settings.FindsDeletes() && key.Source == 0 && key.Live() {
+			gone[key.File]++
 			would.KeysRead, would.Inserted, would.Tombstones = would.KeysRead+1, would.Inserted+1, would.Tombstones+1
 			return nil
 		}
@@ -54,6 +67,9 @@ func DryRun(ctx context.Context, j *resolve.Job) error {
 		}
 		return nil
 	}}
+	if c.Files = files; files != nil {
+		j, c.Each = withAllColumns(j), fileByFile(j, len(files), c.Each)
+	}
 	rejects := j.Settings.Rejects
 	c.refused = func(label string, why *mapping.Refusal) error {
 		if rejects.File == "" || why.Fatal() {
@@ -66,8 +82,10 @@ func DryRun(ctx context.Context, j *resolve.Job) error {
 		would.Rejected += c.unfit
 	}
 	observe.From(ctx).Count(would)
-	if err == nil {
-		err = j.Settings.CheckDeletes("the source lacks", would.Tombstones, live)
+	for i := 0; i < len(live) && err == nil; i++ {
+		if err = j.Settings.CheckDeletes("the source lacks", gone[i], live[i]); files != nil {
+			err = delivery.At(files[i], err)
+		}
 	}
 	if err == nil && rejects.Max > 0 && would.Rejected > rejects.Max {
 		return errors.New(rejects.OverMax())

@@ -33,9 +33,9 @@ func DuplicateError(ctx context.Context, j *resolve.Job, source connector.Source
 func SeveralFilesRemedy(j *resolve.Job) string {
 	const inKey = "if each file has keys of its own, add a {generate: file_name} column to destination.key"
 	if j.Settings.Mode.ComparesRows() {
-		return "all the files are read as one table, so if each is a snapshot, leave only the newest in source.file; " + inKey
+		return "all the files are read as one table, so if each is a snapshot, set source.each_file to snapshot, and if each holds changes, to changes; " + inKey
 	}
-	return "if each file is a snapshot, set mode: versions and leave only the newest in source.file; " + inKey
+	return "if each file is a snapshot, set source.each_file to snapshot, and mode: versions to keep the later values too; " + inKey
 }
 
 type fileNames []string

@@ -10,6 +10,10 @@ type KeyCount struct {
 	SourceHashes, destinationHashes []uint64
 	// versions are the destination's rows, for Versions.
 	versions []countedVersion
+	// delivered are the source's rows in a Count of Files, and File is the one of
+	// those that the key has been narrowed to.
+	delivered []deliveredRow
+	File      int
 }
 
 type countedVersion struct {

@@ -51,7 +51,9 @@ func (m *merger) add(ctx context.Context, record []byte) error {
 	}
 	*rows++
 	values := binary.BigEndian.Uint64(tail[1:])
-	if version := tail[recordTail:]; len(version) > 0 {
+	if version := tail[recordTail:]; len(version) > 0 && tail[0] == inSource {
+		count.delivered = append(count.delivered, deliveredRow{int(binary.BigEndian.Uint32(version)), values})
+	} else if len(version) > 0 {
 		count.versions = append(count.versions, countedVersion{int64(binary.BigEndian.Uint64(version)), version[8] != 0, values})
 	} else if m.census.Values && (len(*hashes) == 0 || (*hashes)[len(*hashes)-1] != values) {
 		*hashes = append(*hashes, values)
@@ -111,6 +113,7 @@ func (m *merger) mergeTwins(ctx context.Context) error {
 			kept.Source, kept.destination = kept.Source+twin.Source, kept.destination+twin.destination
 			kept.SourceHashes = append(kept.SourceHashes, twin.SourceHashes...)
 			kept.destinationHashes = append(kept.destinationHashes, twin.destinationHashes...)
+			kept.delivered = append(kept.delivered, twin.delivered...)
 			kept.versions = append(kept.versions, twin.versions...)
 		}
 	}

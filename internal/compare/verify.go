@@ -14,6 +14,10 @@ import (
 // reads both afresh, and uses neither the lookup nor the checkpoints.
 func Verify(ctx context.Context, settings job.Job, options report.VerifyOptions) (report.Comparison, error) {
 	started := time.Now()
+	settings, err := lastArchived(ctx, settings)
+	if err != nil {
+		return report.Comparison{}, err
+	}
 	s := resolve.NewSession(settings, nil, resolve.ToRead)
 	defer s.Close()
 	result := report.Comparison{Job: s.Settings.Name, Destination: s.Settings.Destination.Table}
@@ -25,19 +29,23 @@ func Verify(ctx context.Context, settings job.Job, options report.VerifyOptions)
 	if err != nil {
 		return result, s.Named(err)
 	}
+	files, err := verifiedFiles(ctx, j)
+	if err != nil {
+		return result, s.Named(err)
+	}
 	result.Unpaired = j.Pairs.Unpaired
-	c := &Count{Destination: true, Values: values, Each: func(key *KeyCount) error {
+	c := &Count{Destination: true, Values: values, Files: files, Each: inDecidingFile(j, func(key *KeyCount) error {
 		addKey(&result, key, j.Pairs)
 		return nil
-	}}
+	})}
 	err = Keys(ctx, j, c)
 	if err == nil && result.Repeated > 0 && s.Settings.Duplicates != job.KeepFirst {
-		err = Keys(ctx, j, &Count{Values: true, Each: func(key *KeyCount) error {
+		err = Keys(ctx, j, &Count{Values: true, Files: files, Each: inDecidingFile(j, func(key *KeyCount) error {
 			if key.Conflicts() || StopsAt(j, key) {
 				noteKey(j.Pairs, key, &result.Conflicting, &result.Samples.Conflicting)
 			}
 			return nil
-		}})
+		})})
 	}
 	result.SourceRows += c.unfit
 	result.Missing += c.unfit

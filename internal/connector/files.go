@@ -18,6 +18,9 @@ type Files interface {
 	Names() []string
 	// Digest tells one of the files from any with other bytes.
 	Digest(ctx context.Context, name string) (string, error)
+	// Archive moves one of the files to a folder, where it replaces none with other
+	// bytes. It leaves a file that is no longer the one which was read.
+	Archive(ctx context.Context, name, folder string) error
 	// Only returns the same source, with the same Shape, narrowed to these files.
 	Only(names ...string) Files
 	// Survey reads all the files, and gives each column of the Shape the narrowest

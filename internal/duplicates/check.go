@@ -28,9 +28,9 @@ type Scope struct {
 
 // mustMatchStored reports whether a row that differs from the stored one cannot be
 // an update of it: its key is only its place in a file, or its file is a new one.
-// A source of one file is always written anew.
+// A source of one file is always written anew, and so is one of snapshots or changes.
 func (s Scope) mustMatchStored(j *resolve.Job) bool {
-	newFiles := s.Files && !s.Recorded && strings.ContainsAny(j.Settings.Source.File, "*?[")
+	newFiles := s.Files && !s.Recorded && !j.Settings.Source.EachFile.InOrder() && strings.ContainsAny(j.Settings.Source.File, "*?[")
 	return !j.Settings.Mode.ComparesRows() && (j.Pairs.KeyedByLine() || newFiles)
 }
 

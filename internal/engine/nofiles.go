@@ -25,8 +25,12 @@ func (r *run) goWithoutFiles(ctx context.Context) error {
 		return err
 	}
 	defer unlock()
+	return indexes.Restore(ctx, r.job, r.storeEmptyRun(ctx))
+}
+
+func (r *run) storeEmptyRun(ctx context.Context) error {
 	plan := &checkpoint.Plan{RunID: uuid.NewString(), AsOf: time.Now().UTC().Truncate(time.Millisecond), Streamed: true}
-	return indexes.Restore(ctx, r.job, retry.Do(ctx, func() error {
+	return retry.Do(ctx, func() error {
 		last, err := r.job.Store.Runs(ctx, 1)
 		intent := state.Intent{Pass: state.Sweep, Columns: "{}"}
 		switch {
@@ -45,5 +49,5 @@ func (r *run) goWithoutFiles(ctx context.Context) error {
 		}
 		observe.From(ctx).Planned(ctx, plan)
 		return r.job.Store.Finish(ctx, plan.RunID, 0, 0, nil)
-	}))
+	})
 }

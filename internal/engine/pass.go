@@ -59,11 +59,13 @@ func (p *pass) copy(ctx context.Context) error {
 		defer func() { follower.Close(p.completed) }()
 	}
 
+	rejectedBefore := observe.From(ctx).Summary().Rejected
 	producers, err := p.prepare(ctx, reader, w, follower)
 	for i := 0; i < len(producers) && err == nil; i++ {
 		err = producers[i].Produce(ctx, to)
 	}
-	if err == nil {
+	if err == nil && p.files != nil {
+		p.run.fileCounts = fileCounts{!p.files.Idle(), p.files.Rows, observe.From(ctx).Summary().Rejected - rejectedBefore}
 		err = p.files.Finish(ctx)
 	}
 	if p.steps = w.Steps; err != nil {

@@ -41,7 +41,7 @@ func (p *pass) begin(ctx context.Context, restart bool) error {
 	if len(last) > 0 && last[0].Resumable() && !restart {
 		unfinished = &last[0]
 	}
-	if p.files, p.job, err = extract.ChooseFiles(ctx, p.job, restart || p.run.options.Sweep); err != nil {
+	if p.files, p.job, err = extract.ChooseFiles(ctx, p.job, restart || p.run.options.Sweep || p.run.reread); err != nil {
 		return err
 	}
 	if unfinished, err = p.chooseStrategy(ctx, unfinished); err != nil {

@@ -37,6 +37,12 @@ type run struct {
 	// cache is what the last pass knew, for a run that keepsCache.
 	keepsCache bool
 	cache      *mode.Cache
+	// fileCounts are those of the last pass, and delivered names the files that are
+	// applied, for a job that takes them one at a time.
+	fileCounts fileCounts
+	delivered  []string
+	// reread says that a file is read even if a pass has finished it.
+	reread bool
 }
 
 func newRun(settings job.Job, options Options) *run {
@@ -70,7 +76,7 @@ func (r *run) steps(ctx context.Context) error {
 	case err != nil:
 		return err
 	case r.options.DryRun:
-		return compare.DryRun(ctx, r.job)
+		return compare.DryRun(ctx, r.job, r.options.Restart)
 	}
 	unlock, err := r.lock(ctx)
 	if err != nil {
@@ -83,7 +89,11 @@ func (r *run) steps(ctx context.Context) error {
 	if err := r.shared.Join(ctx, r.job); err != nil {
 		return err
 	}
-	err = r.passes(ctx)
+	work := r.passes
+	if r.job.Settings.Source.Delivers() {
+		work = r.deliver
+	}
+	err = work(ctx)
 	return indexes.Restore(ctx, r.job, err)
 }
 

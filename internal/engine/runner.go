@@ -95,6 +95,9 @@ func (r *Runner) execute(ctx context.Context, parts []job.Job, options Options, 
 		all.Go(func() { results[i].Summary, results[i].Err = next.execute(ctx) })
 	}
 	all.Wait()
+	if err := archive(ctx, r.last); err != nil && results[0].Err == nil {
+		results[0].Status, results[0].Error, results[0].Err = report.Failed, err.Error(), err
+	}
 	for i, result := range results {
 		if result.Err != nil && !errors.Is(result.Err, pause.ErrSweepDue) {
 			r.last[i].close()

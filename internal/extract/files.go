@@ -24,6 +24,8 @@ type Files struct {
 	Recorded bool
 	// Skipped counts the files that an earlier run has finished.
 	Skipped int
+	// Rows counts those that have been read from the others.
+	Rows int64
 
 	job     *resolve.Job
 	pending []*pendingFile
@@ -99,6 +101,9 @@ func fileBasis(j *resolve.Job) string {
 	if settings.Format+settings.RowTerminator+settings.Quote != "" || len(settings.Widths) > 0 {
 		lists += fmt.Sprintf(" %q %q %q %d", settings.Format, settings.RowTerminator, settings.Quote, settings.Widths)
 	}
+	if each := j.Settings.Source.EachFile; each.InOrder() {
+		lists += " " + string(each)
+	}
 	return state.Digest(j.Contents(), j.Destination.Shape().ID, settings.Sheet, settings.Delimiter, settings.Encoding, settings.DateFormat,
 		settings.DecimalSeparator, lists)
 }
@@ -143,7 +148,7 @@ func finishedFiles(ctx context.Context, j *resolve.Job, digests map[string]strin
 // Finish records the files that are finished together. It follows the deletes, which
 // depend on them all.
 func (f *Files) Finish(ctx context.Context) error {
-	if f == nil || !f.together || observe.From(ctx).Summary().Rejected > 0 {
+	if !f.together || observe.From(ctx).Summary().Rejected > 0 {
 		return nil
 	}
 	for _, file := range f.pending {

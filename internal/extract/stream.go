@@ -175,7 +175,10 @@ func (c *cutter) add(row table.Row) error {
 		return err
 	}
 	err := c.filter(row)
-	if c.file != nil && c.file.FirstKey == nil {
+	if c.file == nil {
+		return err
+	}
+	if c.stream.Files.Rows++; c.file.FirstKey == nil {
 		c.file.FirstKey = bytes.Clone(c.batch.Converter.Encoded)
 	}
 	return err

@@ -89,6 +89,10 @@ type Source struct {
 	DecimalSeparator string
 	// IfMissing defaults to FailWithoutFile.
 	IfMissing IfMissing
+	// EachFile defaults to PartFiles.
+	EachFile EachFile
+	// Archive is the folder that a file is moved to once it is loaded.
+	Archive string
 }
 
 // IfMissing says what happens when no file matches a Source's File.

@@ -32,7 +32,7 @@ func (m Mode) ComparesRows() bool { return modes[m].comparesRows }
 func (m Mode) KeepsVersions() bool { return modes[m].keepsVersions }
 
 // FindsDeletes reports whether a key that leaves the source needs a write.
-func (j Job) FindsDeletes() bool { return j.Mode.KeepsVersions() }
+func (j Job) FindsDeletes() bool { return j.Source.EachFile != ChangeFiles && j.Mode.KeepsVersions() }
 
 // PlainDuplicates is the setting whose ranges and feed work as they do with none.
 func (m Mode) PlainDuplicates() Duplicates {

@@ -22,6 +22,7 @@ func (s Source) FileSettings() flatfile.Settings {
 		Path: s.File, Sheet: s.Sheet, Delimiter: s.Delimiter, Encoding: s.Encoding, HeaderRow: s.HeaderRow, FooterRows: s.FooterRows,
 		Columns: s.Columns, NullValues: s.NullValues, DateFormat: s.DateFormat, DecimalSeparator: s.DecimalSeparator,
 		Format: s.Format, RowTerminator: s.RowTerminator, Quote: s.Quote, Widths: s.Widths, Settle: s.Settle,
+		Delivered: s.Delivers(), Snapshots: s.EachFile == SnapshotFiles,
 	}
 }
 
@@ -30,7 +31,7 @@ func Enclose(sql string) string { return "(" + sql + "\n)" }
 
 func (j Job) checkFileSettings(m *Mistakes) {
 	if j.Source.File == "" {
-		if j.Source.IfMissing != "" || !reflect.ValueOf(j.Source.FileSettings()).IsZero() {
+		if j.Source.IfMissing != "" || j.Source.EachFile != "" || !reflect.ValueOf(j.Source.FileSettings()).IsZero() {
 			m.Add("source: the settings for files need source.file; remove them")
 		}
 		return
@@ -38,6 +39,7 @@ func (j Job) checkFileSettings(m *Mistakes) {
 	if j.Source.IfMissing != "" {
 		OneOf(m, "source.if_missing", j.Source.IfMissing, FailWithoutFile, SkipWithoutFile)
 	}
+	j.checkDeliveries(m)
 	if j.HasChanges() {
 		m.Add("changes cannot go with source.file, where a file that has not changed is skipped anyway; remove it")
 	}

@@ -12,7 +12,12 @@ import (
 	"deltasync/internal/stored"
 )
 
-func (m *rows) Deletes() Deletes { return tombstones{m.job, m.cache.latest} }
+func (m *rows) Deletes() Deletes {
+	if !m.job.Settings.FindsDeletes() {
+		return nil
+	}
+	return tombstones{m.job, m.cache.latest}
+}
 
 // tombstones repeats a key's last values in a version that is marked as deleted.
 type tombstones struct {

@@ -18,6 +18,8 @@ type History struct {
 	Destination string `json:"destination"`
 	// Runs are the last runs, the newest first.
 	Runs []PastRun `json:"runs"`
+	// Deliveries are the files that were applied one at a time, the newest first.
+	Deliveries []Delivery `json:"deliveries,omitempty"`
 	// IndexesOwed names the dropped indexes that the next run restores.
 	IndexesOwed []string `json:"indexes_owed"`
 	// Position is where the job's cursor or feed stands, and SweptAt the as_of of
@@ -29,6 +31,17 @@ type History struct {
 	// OtherSlots feed the same table from the same source under another job's name,
 	// as after a job is renamed.
 	OtherSlots []Slot `json:"other_slots,omitempty"`
+}
+
+// Delivery is one file of a job with source.each_file or source.archive.
+type Delivery struct {
+	File string `json:"file"`
+	// Status is "applied", or "unfinished" for a file that was only begun.
+	Status    string    `json:"status"`
+	AppliedAt time.Time `json:"applied_at,omitzero"`
+	// Rows counts the file's rows that passed the job's filters, Rejected included.
+	Rows     int64 `json:"rows"`
+	Rejected int64 `json:"rejected"`
 }
 
 // Slot is what a logical feed costs its source.

@@ -31,6 +31,10 @@ func Check(ctx context.Context, jobs []job.Job, log *slog.Logger, checkDrift boo
 			m, _ := s.checkSettings()
 			err = m.Err(s.Settings.Name)
 		}
+		var shared job.Mistakes
+		if settings.CheckSharedFiles(jobs, &shared); len(shared) > 0 {
+			err = shared.Err(s.Settings.Name)
+		}
 		if j.Destination != nil && !j.TableExists() {
 			coming = append(coming, comingTable{j.DestinationDB.Address(), j.Destination.Shape().Name})
 		}

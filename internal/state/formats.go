@@ -13,6 +13,9 @@ var format2 = []string{
 	`ALTER TABLE {changes} ADD feed_basis {long}`,
 	`ALTER TABLE {changes} ADD witness_version {integer}`,
 	`CREATE TABLE {jobs} (table_key {short} NOT NULL, job {short} NOT NULL, claim {long} NOT NULL, PRIMARY KEY (table_key, job))`,
+	`CREATE TABLE {deliveries} (table_key {short} NOT NULL, delivery_no {integer} NOT NULL, job {short} NOT NULL, origin {short} NOT NULL, ` +
+		`file_name {long} NOT NULL, digest {short} NOT NULL, file_rows {integer} NOT NULL, rejected_rows {integer} NOT NULL, ` +
+		`filled {integer} NOT NULL, applied_at {short} NOT NULL, PRIMARY KEY (table_key, delivery_no))`,
 	`UPDATE {runs} SET failure = '` + withheldFailure + `' WHERE failure <> ''`,
 }
 

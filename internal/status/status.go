@@ -3,6 +3,7 @@ package status
 
 import (
 	"context"
+	"slices"
 
 	"deltasync/internal/job"
 	"deltasync/internal/observe"
@@ -20,6 +21,9 @@ func Read(ctx context.Context, settings job.Job) (report.History, error) {
 	j, err := s.Destination(ctx)
 	if err == nil {
 		err = readRuns(ctx, &history, j)
+	}
+	if err == nil && settings.Source.Delivers() {
+		err = readDeliveries(ctx, &history, j)
 	}
 	if err == nil && settings.HasChanges() {
 		var stored state.Changes
@@ -41,6 +45,18 @@ func readSlots(ctx context.Context, h *report.History, s *resolve.Session, j *re
 	}
 	h.Slot = new(askSlot(ctx, j, name))
 	h.OtherSlots, err = OtherSlots(ctx, j)
+	return err
+}
+
+func readDeliveries(ctx context.Context, h *report.History, j *resolve.Job) error {
+	records, _, err := j.Store.Deliveries(ctx, "")
+	for _, d := range slices.Backward(records) {
+		status := state.Unfinished
+		if d.Applied() {
+			status = "applied"
+		}
+		h.Deliveries = append(h.Deliveries, report.Delivery{File: d.Name, Status: status, AppliedAt: d.AppliedAt, Rows: d.Rows, Rejected: d.Rejected})
+	}
 	return err
 }
 

@@ -29,6 +29,9 @@ type Settings struct {
 	Columns, NullValues          []string
 	DateFormat, DecimalSeparator string
 	Settle                       *time.Duration
+	// Delivered says that a file is applied once, so it must always settle first, and
+	// Snapshots that an empty one would delete every key.
+	Delivered, Snapshots bool
 }
 
 // The values of Format.

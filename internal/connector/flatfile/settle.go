@@ -14,6 +14,7 @@ const defaultSettle = 5 * time.Second
 
 // awaitLastLine waits, for a file whose last line has no end, until it has one or
 // the file has stood still. Until then its writer may be in the middle of a value.
+// A delivery is waited for however it ends.
 func (f *file) awaitLastLine(ctx context.Context) error {
 	// A file that keeps growing fails the run, as it would while it is read.
 	const mostWaits = 6
@@ -27,7 +28,7 @@ func (f *file) awaitLastLine(ctx context.Context) error {
 		if wait <= 0 {
 			return nil
 		}
-		if whole, err := f.endsWhole(ctx); whole || err != nil && !errors.Is(err, errChanged) {
+		if whole, err := f.endsWhole(ctx); whole && !f.Delivered || err != nil && !errors.Is(err, errChanged) {
 			return err
 		}
 		select {

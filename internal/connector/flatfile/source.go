@@ -55,6 +55,9 @@ func describe(ctx context.Context, o *options, files []*file, where string) (con
 		if err := f.describe(ctx); err != nil {
 			return nil, err
 		}
+		if o.Snapshots && len(f.names) == 0 {
+			return nil, invalid("%s is empty, with not even a header, so it is no snapshot; supply the whole file, or move it away", f.name)
+		}
 		for _, name := range f.names {
 			if name != "" && d.since[foldName(name)] == nil {
 				d.since[foldName(name)] = f
@@ -114,15 +117,23 @@ func (s *source) Only(names ...string) connector.Files {
 	return &source{s.folder, slices.DeleteFunc(slices.Clone(s.all), func(f *file) bool { return !slices.Contains(names, f.name) })}
 }
 
-func (s *source) Digest(ctx context.Context, name string) (string, error) {
+func (s *source) named(name string) (*file, error) {
 	i := slices.IndexFunc(s.all, func(f *file) bool { return f.name == name })
 	if i < 0 {
-		return "", invalid("source.file: %s is not among the files of %s", name, s.shape.Name)
+		return nil, invalid("source.file: %s is not among the files of %s", name, s.shape.Name)
+	}
+	return s.all[i], nil
+}
+
+func (s *source) Digest(ctx context.Context, name string) (string, error) {
+	f, err := s.named(name)
+	if err != nil {
+		return "", err
 	}
 	hash := xxh3.New()
-	err := s.all[i].withBytes(ctx, func(content *io.SectionReader) error {
+	err = f.withBytes(ctx, func(content *io.SectionReader) error {
 		_, err := io.CopyBuffer(hash, content, make([]byte, 256<<10))
-		return s.all[i].named(err)
+		return f.named(err)
 	})
 	sum := hash.Sum128().Bytes()
 	return hex.EncodeToString(sum[:]), err
