@@ -10,7 +10,7 @@ import (
 	"deltasync/internal/ssis/draft"
 	"deltasync/internal/ssis/dtsx"
 	"deltasync/internal/ssis/expr"
-	"deltasync/internal/ssis/tsql"
+	"deltasync/internal/tsql"
 )
 
 // connection returns the connection manager with this reference, ID or name, or nil.

@@ -6,7 +6,7 @@ import (
 
 	"deltasync/internal/ssis/draft"
 	"deltasync/internal/ssis/expr"
-	"deltasync/internal/ssis/tsql"
+	"deltasync/internal/tsql"
 )
 
 // check is a place where the package lets only the rows pass that a target lacks.

@@ -10,7 +10,7 @@ import (
 	"deltasync/internal/ssis/draft"
 	"deltasync/internal/ssis/dtsx"
 	"deltasync/internal/ssis/expr"
-	"deltasync/internal/ssis/tsql"
+	"deltasync/internal/tsql"
 )
 
 // outcome is which of a Lookup's rows take the route.

@@ -9,7 +9,7 @@ import (
 
 	"deltasync/internal/ssis/dtsx"
 	"deltasync/internal/ssis/expr"
-	"deltasync/internal/ssis/tsql"
+	"deltasync/internal/tsql"
 )
 
 // rangeLoop is a For Loop that may go through ranges of a source column.

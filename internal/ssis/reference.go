@@ -7,7 +7,7 @@ import (
 
 	"deltasync/internal/ssis/draft"
 	"deltasync/internal/ssis/expr"
-	"deltasync/internal/ssis/tsql"
+	"deltasync/internal/tsql"
 )
 
 // fetch returns the reference lookup that gives a Lookup's column.

@@ -7,7 +7,7 @@ import (
 
 	"deltasync/internal/ssis/draft"
 	"deltasync/internal/ssis/expr"
-	"deltasync/internal/ssis/tsql"
+	"deltasync/internal/tsql"
 )
 
 // relation is what a source or a Lookup reads from a database.

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"deltasync/internal/ssis/dtsx"
-	"deltasync/internal/ssis/tsql"
+	"deltasync/internal/tsql"
 )
 
 // statement returns an Execute SQL task's SQL, as far as the package has it. It is

@@ -8,7 +8,7 @@ import (
 
 	"deltasync/internal/ssis/dtsx"
 	"deltasync/internal/ssis/expr"
-	"deltasync/internal/ssis/tsql"
+	"deltasync/internal/tsql"
 )
 
 // scope evaluates settings as one task sees them, and collects what it finds.

@@ -6,7 +6,7 @@ import (
 
 	"deltasync/internal/secret"
 	"deltasync/internal/ssis/dtsx"
-	"deltasync/internal/ssis/tsql"
+	"deltasync/internal/tsql"
 )
 
 // isSecret reports whether a variable's value must stay out of the job file.

@@ -8,7 +8,7 @@ import (
 	"deltasync/internal/ssis/draft"
 	"deltasync/internal/ssis/dtsx"
 	"deltasync/internal/ssis/expr"
-	"deltasync/internal/ssis/tsql"
+	"deltasync/internal/tsql"
 )
 
 // read starts a route at its source.

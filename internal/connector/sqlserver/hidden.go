@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"deltasync/internal/table"
+	"deltasync/internal/tsql"
 )
 
 // hidden is what a database keeps from this login, as far as the login can see that.
@@ -55,16 +56,10 @@ type reach struct {
 
 // add notes the names in sql, and returns them.
 func (r *reach) add(sql string) (names []string) {
-	for sql != "" {
-		length, significant := nextToken(sql)
-		word, _, quoted := cutQuoted(sql[:length])
-		if !quoted && significant && inWord(sql[0]) {
-			word = sql[:length]
+	for _, t := range tsql.Scan(sql) {
+		if name, ok := t.Name(); ok {
+			names, r.words[strings.ToLower(name)] = append(names, name), true
 		}
-		if word != "" {
-			names, r.words[strings.ToLower(word)] = append(names, word), true
-		}
-		sql = sql[length:]
 	}
 	return names
 }

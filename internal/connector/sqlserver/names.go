@@ -30,29 +30,16 @@ func cutQuoted(s string) (name, rest string, ok bool) {
 	if s == "" || s[0] != '[' && s[0] != '"' {
 		return "", s, false
 	}
-	end, closed := quotedEnd(s)
-	if !closed {
-		return "", s, false
-	}
-	closer := s[end-1 : end]
-	return strings.ReplaceAll(s[1:end-1], closer+closer, closer), s[end:], true
-}
-
-// quotedEnd returns the length of the quoted name or string that starts s.
-func quotedEnd(s string) (end int, closed bool) {
-	closer := s[0]
-	if closer == '[' {
-		closer = ']'
-	}
+	closer := strings.Replace(s[:1], "[", "]", 1)
 	for i := 1; i < len(s); i++ {
-		if s[i] != closer {
+		if s[i] != closer[0] {
 			continue
 		}
-		if i++; i == len(s) || s[i] != closer {
-			return i, true
+		if i++; i == len(s) || s[i] != closer[0] {
+			return strings.ReplaceAll(s[1:i-1], closer+closer, closer), s[i:], true
 		}
 	}
-	return len(s), false
+	return "", s, false
 }
 
 // tableName is a table as a user named it. Only name is never empty.

@@ -1,5 +1,5 @@
-// Package tsql reads as much of a package's SQL as the importer needs: the shape
-// of a plain SELECT, and the tables that a statement changes.
+// Package tsql reads as much T-SQL as the SQL Server connector and the SSIS importer
+// need: its tokens, the shape of a plain SELECT, and the tables that a statement changes.
 package tsql
 
 import (
@@ -111,6 +111,18 @@ func (tokens Tokens) String() string {
 			sql.WriteString("\n  ")
 		default:
 			sql.WriteString("\n")
+		}
+		sql.WriteString(t.Text)
+	}
+	return sql.String()
+}
+
+// Verbatim returns the SQL as it was written, from its first token to its last.
+func (tokens Tokens) Verbatim() string {
+	var sql strings.Builder
+	for i, t := range tokens {
+		if i > 0 {
+			sql.WriteString(t.Space)
 		}
 		sql.WriteString(t.Text)
 	}
