@@ -58,7 +58,7 @@ type Answer struct {
 // It is safe for concurrent use.
 type Lookup struct {
 	options Options
-	recent  *recent
+	recent  recentKeys
 	claims  claims
 	// loaded never changes after Load, so it needs no lock.
 	loaded generation
@@ -86,7 +86,7 @@ func Load(ctx context.Context, options Options) (*Lookup, error) {
 	l.added = l.newGeneration(cacheBudget-l.loaded.cache.size(), filterBudget-l.loaded.filterSize())
 	l.foreign = l.newGeneration(options.Memory/50, options.Memory/50)
 	var err error
-	l.recent, err = newRecent(min(options.Memory/16, mostRecent))
+	l.recent, err = newRecentKeys(min(options.Memory/16, mostRecent))
 	return l, err
 }
 
@@ -132,7 +132,7 @@ func (l *Lookup) newGeneration(cacheBudget, filterBudget int64) generation {
 }
 
 // Close stops the background work of the recent answers.
-func (l *Lookup) Close() { l.recent.cache.Close() }
+func (l *Lookup) Close() { l.recent.Close() }
 
 // Doubt says that the destination may have lost keys. From then on only a probe
 // makes a key Present, while a New one still needs none. No other call may be at work.

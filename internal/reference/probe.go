@@ -88,7 +88,7 @@ func (a *asker) settle(ctx context.Context) error {
 		return a.blame(err)
 	}
 	open = slices.DeleteFunc(open, func(q *question) bool {
-		q.answer, q.answered = a.recent.find(q.text)
+		q.answer, q.answered = a.recent.Get(q.text)
 		return q.answered
 	})
 	err := a.probe(ctx, open)

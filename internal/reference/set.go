@@ -125,7 +125,7 @@ func (s *Set) Forget() {
 		t.cache.Store(nil)
 		t.tooLarge.Store(false)
 		t.spent.Store(0)
-		t.recent.close()
-		t.recent = recent{}
+		t.recent.Close()
+		t.recent = recentAnswers{}
 	}
 }

@@ -40,7 +40,7 @@ type Table struct {
 	tooLarge atomic.Bool
 	// spent is what probes have cost, in rows that a load could have read instead.
 	spent  atomic.Int64
-	recent recent
+	recent recentAnswers
 }
 
 func sameColumn(a, b table.Column) bool {
