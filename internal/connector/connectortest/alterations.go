@@ -95,7 +95,7 @@ func (s *suite) readsWaitOutAReload() {
 			case <-done:
 				waiting = true
 			case <-time.After(2 * time.Millisecond):
-				waiting = s.db.Int(s, s.lockWaits()) > 0
+				waiting = s.db.Int(s, s.dialect.LockWaits) > 0
 			}
 		}
 		s.must(reload.Commit())
@@ -103,34 +103,13 @@ func (s *suite) readsWaitOutAReload() {
 	}
 }
 
-// lockWaits is the query for how many sessions wait for a lock in this database.
-func (s *suite) lockWaits() string {
-	switch {
-	case s.db.Dialect == "sqlite":
-		return "SELECT 0"
-	case s.db.Dialect == "sqlserver" && !s.db.Babelfish:
-		return "SELECT count(*) FROM sys.dm_exec_requests WHERE blocking_session_id <> 0 AND database_id = DB_ID()"
-	}
-	return "SELECT count(*) FROM pg_catalog.pg_locks WHERE granted = 'f' AND locktype = 'relation'"
-}
-
 // alteredTablesAreNotMisread changes a table after it was described. No read and
 // no insert may then go by the old description.
 func (s *suite) alteredTablesAreNotMisread() {
 	const columns = " (id integer NOT NULL, n integer NULL, other integer NULL)"
-	rename := func(from, to string) string {
-		if s.db.Dialect == "sqlserver" {
-			return fmt.Sprintf("EXEC sp_rename '%s', '%s', 'OBJECT'", from, to)
-		}
-		return fmt.Sprintf("ALTER TABLE %s RENAME TO %s", from, to)
-	}
-	retype := map[string][]string{
-		"postgres":  {"ALTER TABLE retyped ALTER n TYPE real"},
-		"sqlite":    {"ALTER TABLE retyped DROP n", "ALTER TABLE retyped ADD n real"},
-		"sqlserver": {"ALTER TABLE retyped ALTER COLUMN n real"},
-	}[s.db.Dialect]
+	rename := func(from, to string) string { return fmt.Sprintf(s.dialect.Rename, from, to) }
 	for name, change := range map[string][]string{
-		"retyped": retype,
+		"retyped": s.dialect.Retype,
 		"swapped": {"CREATE TABLE swapped_in" + columns, rename("swapped", "swapped_out"), rename("swapped_in", "swapped")},
 		"remade":  {"DROP TABLE remade", "CREATE TABLE remade (id integer NOT NULL, n real NULL)"},
 	} {
@@ -152,8 +131,7 @@ func (s *suite) alteredTablesAreNotMisread() {
 			}
 			s.exec(change...)
 			for what, read := range reads {
-				// Only PostgreSQL shows which table a query's column comes from.
-				if name == "swapped" && s.db.Dialect != "postgres" && strings.HasSuffix(what, "query") {
+				if name == "swapped" && !s.dialect.QueryOrigins && strings.HasSuffix(what, "query") {
 					continue
 				}
 				if _, err := read(); !errors.Is(err, connector.ErrChanged) {

@@ -108,7 +108,7 @@ func (s *suite) fenceAndSchemaLock() {
 			s.must(<-waited)
 		})
 	}
-	if s.db.Dialect != "sqlite" {
+	if !s.dialect.OneWriter {
 		s.run("shared fences overlap", func(s *suite) {
 			s.must(s.begin(ours, true).Fence(s.Context(), false))
 			s.must(s.begin(theirs, true).Fence(s.Context(), false))

@@ -58,12 +58,11 @@ var promises = []struct {
 	{"ConcurrentWorkers", (*suite).concurrentWorkers},
 }
 
-// Run checks the connector behind open, on one database from fresh.
-func Run(t *testing.T, fresh func(testing.TB) *testdb.DB, open Open) {
-	db := fresh(t)
+// Run checks the connector behind open, on an empty database.
+func Run(t *testing.T, db *testdb.DB, dialect Dialect, open Open) {
 	for _, promise := range promises {
 		t.Run(promise.name, func(t *testing.T) {
-			s := &suite{T: t, db: db, open: open}
+			s := &suite{T: t, db: db, dialect: dialect, open: open}
 			s.database = s.connect()
 			promise.check(s)
 		})
@@ -75,6 +74,7 @@ func Run(t *testing.T, fresh func(testing.TB) *testdb.DB, open Open) {
 type suite struct {
 	*testing.T
 	db       *testdb.DB
+	dialect  Dialect
 	open     Open
 	database connector.Database
 }

@@ -15,7 +15,7 @@ import (
 func TestConformanceBehindATransactionPooler(t *testing.T) {
 	db := testdb.Postgres(t)
 	pooler := testdb.PgBouncer(t, db, testdb.TransactionPooling)
-	connectortest.Run(t, func(testing.TB) *testdb.DB { return db }, func(ctx context.Context, _ string, options connector.Options) (connector.Database, error) {
+	connectortest.Run(t, db, suiteDialect, func(ctx context.Context, _ string, options connector.Options) (connector.Database, error) {
 		return Open(ctx, pooler, options)
 	})
 }

@@ -8,12 +8,22 @@ import (
 	"deltasync/internal/testdb"
 )
 
-func TestConformance(t *testing.T) { connectortest.Run(t, testdb.SQLite, sqlite.Open) }
+var suiteDialect = connectortest.Dialect{
+	OpenQuote: `"`, CloseQuote: `"`, Schema: "main",
+	Text: "TEXT", Caseless: "TEXT COLLATE NOCASE", Exact: "TEXT", Padded: "TEXT COLLATE RTRIM",
+	Binary: "BLOB", UUID: "UUID", Stamp: "DATETIME", Instant: "TEXT",
+	Identity: "INTEGER PRIMARY KEY", TwiceN: "INTEGER GENERATED ALWAYS AS (n * 2)",
+	Empty: "DELETE FROM", Deferred: "DEFERRABLE INITIALLY DEFERRED",
+	Rename:    "ALTER TABLE %s RENAME TO %s",
+	Retype:    []string{"ALTER TABLE retyped DROP n", "ALTER TABLE retyped ADD n real"},
+	LockWaits: "SELECT 0",
+	OneWriter: true,
+}
+
+func TestConformance(t *testing.T) { connectortest.Run(t, testdb.SQLite(t), suiteDialect, sqlite.Open) }
 
 func TestConformanceInWALMode(t *testing.T) {
-	connectortest.Run(t, func(t testing.TB) *testdb.DB {
-		db := testdb.SQLite(t)
-		db.Exec(t, "PRAGMA journal_mode = WAL")
-		return db
-	}, sqlite.Open)
+	db := testdb.SQLite(t)
+	db.Exec(t, "PRAGMA journal_mode = WAL")
+	connectortest.Run(t, db, suiteDialect, sqlite.Open)
 }

@@ -1,0 +1,17 @@
+package sqlserver
+
+import (
+	"regexp"
+
+	"deltasync/internal/connector"
+)
+
+// adoString is a list of settings, in any order, of which one names the server.
+const adoString = `(?is)^(odbc:)?([\w\s]+=.*;)?\s*(server|data source|addr|address|network address)\s*=`
+
+// Driver opens SQL Server databases.
+var Driver = connector.Driver{
+	URLs:    regexp.MustCompile(`^sqlserver://|` + adoString),
+	Example: "sqlserver://user:password@host:1433?database=name (or Server=host;Database=name;…)",
+	Open:    Open,
+}
