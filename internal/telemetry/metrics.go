@@ -57,9 +57,11 @@ func newMetricExporter(ctx context.Context) (exporter metric.Exporter, err error
 	case "":
 		return nil, err
 	case "grpc":
-		exporter, err = otlpmetricgrpc.New(ctx, otlpmetricgrpc.WithRetry(otlpmetricgrpc.RetryConfig{Enabled: false}))
+		options := when(metrics.plain(), otlpmetricgrpc.WithInsecure())
+		exporter, err = otlpmetricgrpc.New(ctx, append(options, otlpmetricgrpc.WithRetry(otlpmetricgrpc.RetryConfig{Enabled: false}))...)
 	default:
-		exporter, err = otlpmetrichttp.New(ctx, otlpmetrichttp.WithRetry(otlpmetrichttp.RetryConfig{Enabled: false}))
+		options := when(metrics.plain(), otlpmetrichttp.WithInsecure())
+		exporter, err = otlpmetrichttp.New(ctx, append(options, otlpmetrichttp.WithRetry(otlpmetrichttp.RetryConfig{Enabled: false}))...)
 	}
 	if err != nil {
 		return nil, err

@@ -81,7 +81,7 @@ func watch(t *testing.T) watcher {
 	if err != nil {
 		t.Fatal(err)
 	}
-	address := telemetrytest.FreeAddresses(t, 1)[0]
+	address := telemetrytest.FreeAddress(t)
 	return watcher{telemetrytest.StartPrometheus(t, address, rules), t, address}
 }
 

@@ -39,6 +39,20 @@ func (s signal) protocol() (string, error) {
 	return off("the OTLP protocol must be grpc, http/protobuf or http/json")
 }
 
+// plain reports whether the signal goes to the default endpoint, which the
+// specification gives as http://localhost. The exporters would use TLS there.
+func (s signal) plain() bool {
+	return s.setting("ENDPOINT") == "" && s.setting("INSECURE") == "" && s.setting("CERTIFICATE") == ""
+}
+
+// when returns the option if it is wanted.
+func when[Option any](wanted bool, option Option) []Option {
+	if wanted {
+		return []Option{option}
+	}
+	return nil
+}
+
 // setting prefers the signal's own variable to the one for all signals.
 func (s signal) setting(name string) string {
 	return cmp.Or(word("OTEL_EXPORTER_OTLP_"+string(s)+"_"+name), word("OTEL_EXPORTER_OTLP_"+name))

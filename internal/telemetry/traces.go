@@ -34,9 +34,11 @@ func startTraces(ctx context.Context, service *resource.Resource) (shutdown, err
 	// With retries, a collector that is down would delay every exit.
 	var exporter trace.SpanExporter
 	if protocol == "grpc" {
-		exporter, err = otlptracegrpc.New(ctx, otlptracegrpc.WithRetry(otlptracegrpc.RetryConfig{Enabled: false}))
+		options := when(traces.plain(), otlptracegrpc.WithInsecure())
+		exporter, err = otlptracegrpc.New(ctx, append(options, otlptracegrpc.WithRetry(otlptracegrpc.RetryConfig{Enabled: false}))...)
 	} else {
-		exporter, err = otlptracehttp.New(ctx, otlptracehttp.WithRetry(otlptracehttp.RetryConfig{Enabled: false}))
+		options := when(traces.plain(), otlptracehttp.WithInsecure())
+		exporter, err = otlptracehttp.New(ctx, append(options, otlptracehttp.WithRetry(otlptracehttp.RetryConfig{Enabled: false}))...)
 	}
 	if err != nil {
 		return nil, err

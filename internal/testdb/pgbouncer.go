@@ -54,7 +54,7 @@ func PgBouncer(t testing.TB, db *DB, mode PoolMode) string {
 	must(err)
 	address, err := url.Parse(db.URL)
 	must(err)
-	port, err := freePort()
+	port, err := FreePort()
 	must(err)
 	dir, err := os.MkdirTemp("", "deltasync-pgbouncer-") //nolint:usetesting // the server's user cannot enter the test's own folder
 	must(err)

@@ -53,7 +53,7 @@ func (s *Server) follow(primary *Server) (err error) {
 	if err := s.run("pg_basebackup", "--dbname="+primary.URL("postgres"), "--write-recovery-conf", "--checkpoint=fast", "--no-sync", "--no-manifest"); err != nil {
 		return err
 	}
-	if s.port, err = freePort(); err != nil {
+	if s.port, err = FreePort(); err != nil {
 		return err
 	}
 	return s.start()

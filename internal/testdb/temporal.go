@@ -27,7 +27,7 @@ func StartTemporal() (*Temporal, error) {
 	if err != nil {
 		return nil, ErrNoTemporal
 	}
-	port, err := freePort()
+	port, err := FreePort()
 	if err != nil {
 		return nil, err
 	}

@@ -42,8 +42,13 @@ func Collect(protocol string) (*Collector, error) {
 	if err != nil {
 		return nil, err
 	}
+	return CollectOn(protocol, listener), nil
+}
+
+// CollectOn is Collect on listeners that the test has opened.
+func CollectOn(protocol string, listeners ...net.Listener) *Collector {
 	c := &Collector{
-		Env:     []string{"OTEL_EXPORTER_OTLP_PROTOCOL=" + protocol, "OTEL_EXPORTER_OTLP_ENDPOINT=http://" + listener.Addr().String()},
+		Env:     []string{"OTEL_EXPORTER_OTLP_PROTOCOL=" + protocol, "OTEL_EXPORTER_OTLP_ENDPOINT=http://" + listeners[0].Addr().String()},
 		metrics: map[string]*metrics.Metric{},
 	}
 	var serve func(net.Listener) error
@@ -59,8 +64,10 @@ func Collect(protocol string) (*Collector, error) {
 		server := &http.Server{Handler: paths}
 		serve, c.Close = server.Serve, func() { _ = server.Close() }
 	}
-	go func() { _ = serve(listener) }() // it ends with Close
-	return c, nil
+	for _, listener := range listeners {
+		go func() { _ = serve(listener) }() // it ends with Close
+	}
+	return c
 }
 
 // Spans returns all that have arrived.

@@ -21,7 +21,7 @@ type Jaeger struct {
 // StartJaeger starts jaeger-all-in-one for the rest of the test.
 func StartJaeger(t testing.TB, protocol string) *Jaeger {
 	t.Helper()
-	free := FreeAddresses(t, 4)
+	free := []string{FreeAddress(t), FreeAddress(t), FreeAddress(t), FreeAddress(t)}
 	j := &Jaeger{zipkin: "http://" + free[0], query: "http://" + free[1]}
 	args := []string{
 		"--collector.zipkin.host-port=" + free[0], "--query.http-server.host-port=" + free[1],

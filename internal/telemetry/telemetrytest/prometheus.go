@@ -24,7 +24,7 @@ scrape_configs: [{job_name: deltasync, static_configs: [{targets: [%q]}]}]
 `, rules, target), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	address := FreeAddresses(t, 1)[0]
+	address := FreeAddress(t)
 	p := &Prometheus{"http://" + address}
 	start(t, p.url+"/-/ready", "prometheus", nil, "--config.file="+config, "--storage.tsdb.path=data", "--web.listen-address="+address)
 	return p

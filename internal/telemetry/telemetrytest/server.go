@@ -4,13 +4,14 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"testing"
 	"time"
+
+	"deltasync/internal/testdb"
 )
 
 // Program returns the path of a program on PATH. Without it the test is skipped,
@@ -27,18 +28,14 @@ func Program(t testing.TB, name string) string {
 	return path
 }
 
-// FreeAddresses returns loopback addresses that nothing listens on.
-func FreeAddresses(t testing.TB, count int) (addresses []string) {
+// FreeAddress returns a loopback address that nothing listens on.
+func FreeAddress(t testing.TB) string {
 	t.Helper()
-	for range count {
-		listener, err := net.Listen("tcp", "127.0.0.1:0")
-		if err != nil {
-			t.Fatal(err)
-		}
-		defer listener.Close()
-		addresses = append(addresses, listener.Addr().String())
+	port, err := testdb.FreePort()
+	if err != nil {
+		t.Fatal(err)
 	}
-	return addresses
+	return "127.0.0.1:" + port
 }
 
 // Eventually waits until check returns nil, and ends the test if it never does.
