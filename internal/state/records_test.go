@@ -17,7 +17,7 @@ func TestStepsGoInOrderAndMoveThePosition(t *testing.T) {
 	onEachDatabase(t, func(f *fixture) {
 		store, plan := f.owner("a"), newPlan()
 		changes := state.Changes{
-			Origin: "o", Fingerprint: "f", TableID: "t", Witness: state.Witness{Key: []byte{0, 1}, Version: 2}, Feed: "slot", Home: "h", FeedBasis: "b",
+			Origin: "o", Fingerprint: "f", TableID: "t", Sentinel: state.Sentinel{Key: []byte{0, 1}, Version: 2}, Feed: "slot", Home: "h", FeedBasis: "b",
 			Position: state.Position{Data: []byte{1}, Text: "one"}, SweptAt: time.Date(2026, 1, 2, 3, 4, 5, 6, time.UTC),
 		}
 		f.must(store.Start(f.Context(), plan, state.Intent{Pass: state.Sweep}, &changes))
@@ -68,7 +68,7 @@ func TestAFileHasOneRecordUnderItsExactName(t *testing.T) {
 	onEachDatabase(t, func(f *fixture) {
 		store := f.owner("a")
 		name := strings.Repeat("folder/", 200) + "a.csv"
-		file := state.File{Name: name, Digest: "new", Witness: []byte{9}, FirstKey: []byte{0}}
+		file := state.File{Name: name, Digest: "new", Sentinel: []byte{9}, FirstKey: []byte{0}}
 		for _, one := range []state.File{{Name: name, Digest: "old"}, {Name: strings.ToUpper(name)}, file} {
 			f.must(store.SaveFile(f.Context(), one))
 		}

@@ -33,7 +33,7 @@ func TestARangeIsDoneOnceAndOnlyWithItsTransaction(t *testing.T) {
 		store := f.owner("a")
 		plan := f.start(store, []byte{5})
 		first := plan.Ranges[0]
-		first.Done, first.Inserted, first.Rejected, first.Witness = true, 3, 1, []byte{0, 4}
+		first.Done, first.Inserted, first.Rejected, first.Sentinel = true, 3, 1, []byte{0, 4}
 		isDone := func() bool {
 			done, err := store.Done(f.Context(), plan.RunID, 1)
 			f.must(err)
