@@ -38,7 +38,6 @@ jobs:
           --health-interval 5s --health-retries 36
     env:
       DELTASYNC_TEST_SQLSERVER: sqlserver://sa:Run-${{ github.run_id }}@sqlserver:1433?database=master&TrustServerCertificate=true
-      GOFLAGS: -timeout=120m
     steps:
       - uses: actions/checkout@v5
         with:
@@ -51,7 +50,7 @@ jobs:
       - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
       - run: .ci/run
       - name: The oldest PostgreSQL that is supported
-        run: DELTASYNC_TEST_SQLSERVER='' .ci/postgres 14 ./...
+        run: DELTASYNC_TEST_SQLSERVER='' .ci/postgres 14 -timeout 1h ./...
 
   deploy:
     name: The deployment files and the release

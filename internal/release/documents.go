@@ -9,7 +9,7 @@ import (
 // documents reads what ships beside the program. It takes only files that git
 // tracks, so a .env with passwords under deploy/ stays out.
 func documents() ([]file, error) {
-	names, err := output(exec.Command("git", "ls-files", "-z", "README.md", "LICENSE*", "docs",
+	names, err := output(exec.Command("git", "ls-files", "-z", "README.md", "CHANGELOG.md", "CONTRIBUTING.md", "LICENSE*", "docs",
 		"deploy/systemd", "deploy/kubernetes", "deploy/prometheus", "deploy/grafana", ":!*_test.*"))
 	if err != nil {
 		return nil, err
