@@ -138,9 +138,9 @@ func (c *conn) watch(ctx context.Context) (stop func()) {
 	}
 }
 
-// patiently repeats a call for as long as another process has the file locked.
+// retryWhileBusy repeats a call for as long as another process has the file locked.
 // SQLite's own busy timeout would sleep through the end of ctx.
-func (c *conn) patiently(ctx context.Context, call func() int32) (int32, error) {
+func (c *conn) retryWhileBusy(ctx context.Context, call func() int32) (int32, error) {
 	const longestPause = 20 * time.Millisecond
 	var waited time.Duration
 	for pause := time.Millisecond; ctx.Err() == nil; pause = min(2*pause, longestPause) {

@@ -15,7 +15,7 @@ import (
 type database struct {
 	path   string
 	create bool
-	turns  *turns
+	rwLock *rwLock
 
 	mu     sync.Mutex
 	idle   []*conn
@@ -35,7 +35,7 @@ func Open(ctx context.Context, url string, options connector.Options) (connector
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 		return nil, invalid("%s is not a file; name the database file itself", path)
 	}
-	d := &database{path: path, create: options.Create, turns: joinTurns(path)}
+	d := &database{path: path, create: options.Create, rwLock: openRWLock(path)}
 	err = d.describe(ctx, func(*conn) error { return nil })
 	if err != nil {
 		return nil, errors.Join(err, d.Close())
@@ -64,7 +64,7 @@ func (d *database) Close() error {
 	if !d.closed {
 		d.closeIdle()
 		d.closed = true
-		leaveTurns(d.path)
+		closeRWLock(d.path)
 	}
 	return nil
 }
@@ -159,18 +159,18 @@ func (d *database) describe(ctx context.Context, work func(*conn) error) error {
 		if err != nil {
 			return err
 		}
-		d.turns.wal.Store(string(mode.Bytes) == "wal")
+		d.rwLock.wal.Store(string(mode.Bytes) == "wal")
 		return work(c)
 	})
 }
 
 // read is borrow, at a time when this process's writer is not in the way.
 func (d *database) read(ctx context.Context, work func(*conn) error) error {
-	if !d.turns.wal.Load() {
-		if err := d.turns.beginRead(ctx); err != nil {
+	if !d.rwLock.wal.Load() {
+		if err := d.rwLock.beginRead(ctx); err != nil {
 			return err
 		}
-		defer d.turns.endRead()
+		defer d.rwLock.endRead()
 	}
 	return d.borrow(ctx, work)
 }

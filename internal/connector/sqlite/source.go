@@ -86,7 +86,7 @@ func (s *source) selecting(list string, conditions ...string) string {
 func (s *source) Shape() *table.Shape { return s.shape }
 
 func (s *source) Blocks() string {
-	if s.db.turns.wal.Load() {
+	if s.db.rwLock.wal.Load() {
 		return ""
 	}
 	return s.db.path

@@ -31,7 +31,7 @@ func (c *conn) prepareFirst(ctx context.Context, sql string) (*statement, string
 	}
 	out := c.tls.Alloc(2 * slot)
 	defer c.tls.Free(2 * slot)
-	_, err = c.patiently(ctx, func() int32 { return lib.Xsqlite3_prepare_v2(c.tls, c.db, text, -1, out, out+slot) })
+	_, err = c.retryWhileBusy(ctx, func() int32 { return lib.Xsqlite3_prepare_v2(c.tls, c.db, text, -1, out, out+slot) })
 	if err != nil || pointerAt(out) == 0 {
 		return nil, "", err
 	}
@@ -119,7 +119,7 @@ func (s *statement) bindOne(n int32, v table.Value) error {
 
 // start takes the first step, which is the only one that can meet a lock.
 func (s *statement) start(ctx context.Context) (int32, error) {
-	return s.patiently(ctx, func() int32 {
+	return s.retryWhileBusy(ctx, func() int32 {
 		lib.Xsqlite3_reset(s.tls, s.handle)
 		return lib.Xsqlite3_step(s.tls, s.handle)
 	})

@@ -56,12 +56,12 @@ func (t *tx) hold(ctx context.Context) error {
 		return ctx.Err()
 	}
 	db := t.dest.db
-	if err := db.turns.beginWrite(ctx); err != nil {
+	if err := db.rwLock.beginWrite(ctx); err != nil {
 		return err
 	}
 	c, err := db.take(t.write)
 	if err != nil {
-		db.turns.endWrite()
+		db.rwLock.endWrite()
 		return err
 	}
 	t.held = c
@@ -219,5 +219,5 @@ func (t *tx) Rollback() {
 	t.held = nil
 	// Closing the connection rolls back, and forgets whatever else a failure left.
 	t.dest.db.give(c, t.reusable)
-	t.dest.db.turns.endWrite()
+	t.dest.db.rwLock.endWrite()
 }
