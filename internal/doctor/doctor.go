@@ -109,12 +109,12 @@ func (d *doctor) checkState(ctx context.Context) {
 	for _, mistake := range drift {
 		d.find(levelError, "", "%s", mistake)
 	}
-	debts, err := d.job.Store.Debts(ctx)
+	all, err := d.job.Store.DroppedIndexes(ctx)
 	if err != nil {
 		d.find(levelError, "", "%v", err)
 	}
-	for _, debt := range debts {
-		d.find(levelWarning, "run the job", "index %s was dropped for a load and is still to be restored", debt.Name)
+	for _, dropped := range all {
+		d.find(levelWarning, "run the job", "index %s was dropped for a load and is still to be restored", dropped.Name)
 	}
 }
 

@@ -108,9 +108,9 @@ func Restore(ctx context.Context, j *resolve.Job, stopped error) error {
 	if ctx.Err() != nil || errors.Is(stopped, connector.ErrLocked) {
 		return stopped
 	}
-	var debts []state.Debt
+	var all []state.DroppedIndex
 	read := func() (err error) {
-		debts, err = j.Store.Debts(ctx)
+		all, err = j.Store.DroppedIndexes(ctx)
 		return err
 	}
 	failed := stopped != nil && !errors.Is(stopped, pause.Err)
@@ -121,8 +121,8 @@ func Restore(ctx context.Context, j *resolve.Job, stopped error) error {
 	} else {
 		err = retry.Do(ctx, read)
 	}
-	if err == nil && len(debts) > 0 {
-		err = observe.Stage(ctx, "restore indexes", observe.Destination, func(ctx context.Context) error { return settle(ctx, j, debts) })
+	if err == nil && len(all) > 0 {
+		err = observe.Stage(ctx, "restore indexes", observe.Destination, func(ctx context.Context) error { return restoreAll(ctx, j, all) })
 	}
 	if failed {
 		return stopped
@@ -130,17 +130,17 @@ func Restore(ctx context.Context, j *resolve.Job, stopped error) error {
 	return cmp.Or(err, stopped)
 }
 
-func settle(ctx context.Context, j *resolve.Job, debts []state.Debt) error {
+func restoreAll(ctx context.Context, j *resolve.Job, all []state.DroppedIndex) error {
 	shape, err := currentIndexes(ctx, j)
 	if err != nil {
 		return err
 	}
 	var failure error
-	for _, debt := range debts {
-		j.Log.InfoContext(ctx, "restoring an index", "index", debt.Name)
-		exists := slices.ContainsFunc(shape.Indexes, func(index table.Index) bool { return index.Name == debt.Name })
-		if err := retry.Do(ctx, func() error { return j.Store.Settle(ctx, debt, exists) }); err != nil {
-			failure = cmp.Or(failure, fmt.Errorf("restoring index %s: %w; the next run tries again, unless you delete its row from deltasync_indexes", debt.Name, err))
+	for _, dropped := range all {
+		j.Log.InfoContext(ctx, "restoring an index", "index", dropped.Name)
+		exists := slices.ContainsFunc(shape.Indexes, func(index table.Index) bool { return index.Name == dropped.Name })
+		if err := retry.Do(ctx, func() error { return j.Store.RestoreIndex(ctx, dropped, exists) }); err != nil {
+			failure = cmp.Or(failure, fmt.Errorf("restoring index %s: %w; the next run tries again, unless you delete its row from deltasync_indexes", dropped.Name, err))
 		}
 	}
 	return failure

@@ -96,10 +96,10 @@ func TestADroppedIndexIsOwedUntilItIsBack(t *testing.T) {
 	f := newFixture(t, testdb.Postgres(t))
 	store := f.owner("a")
 	index := table.Index{Name: "by_id", Drop: "DROP INDEX by_id", Restore: "CREATE UNIQUE INDEX by_id ON hist (id)"}
-	debts := func() []state.Debt {
-		debts, err := store.Debts(f.Context())
+	all := func() []state.DroppedIndex {
+		all, err := store.DroppedIndexes(f.Context())
 		f.must(err)
-		return debts
+		return all
 	}
 	f.db.Exec(t, index.Restore)
 	// Each call is repeated, as after a lost answer.
@@ -107,16 +107,16 @@ func TestADroppedIndexIsOwedUntilItIsBack(t *testing.T) {
 		f.must(store.DropIndex(f.Context(), index))
 	}
 	f.db.Exec(t, "INSERT INTO hist VALUES (1), (1)")
-	owed := debts()
+	owed := all()
 	f.equal(len(owed), 1)
-	f.says(store.Settle(f.Context(), owed[0], false), "by_id")
-	f.equal(debts(), owed)
+	f.says(store.RestoreIndex(f.Context(), owed[0], false), "by_id")
+	f.equal(all(), owed)
 
 	f.db.Exec(t, "DELETE FROM hist")
 	for range 2 {
-		f.must(store.Settle(f.Context(), owed[0], false))
+		f.must(store.RestoreIndex(f.Context(), owed[0], false))
 	}
-	f.equal(len(debts()), 0)
+	f.equal(len(all()), 0)
 	f.equal(f.db.Int(t, "SELECT count(*) FROM pg_indexes WHERE indexname = 'by_id'"), int64(1))
 }
 
@@ -127,9 +127,9 @@ func TestReadingCreatesNoStateTable(t *testing.T) {
 		f.must(err)
 		claims, err := store.Claims(f.Context())
 		f.must(err)
-		debts, err := store.Debts(f.Context())
+		all, err := store.DroppedIndexes(f.Context())
 		f.must(err)
-		f.equal([]any{changes, len(claims), len(debts), len(f.runs(store))}, []any{state.Changes{}, 0, 0, 0})
+		f.equal([]any{changes, len(claims), len(all), len(f.runs(store))}, []any{state.Changes{}, 0, 0, 0})
 		format, err := store.StoredFormat(f.Context())
 		f.must(err)
 		f.equal(format, 0)

@@ -81,9 +81,9 @@ func readRuns(ctx context.Context, h *report.History, j *resolve.Job) error {
 		}
 		h.Runs = append(h.Runs, past)
 	}
-	debts, err := j.Store.Debts(ctx)
-	for _, debt := range debts {
-		h.IndexesOwed = append(h.IndexesOwed, debt.Name)
+	all, err := j.Store.DroppedIndexes(ctx)
+	for _, dropped := range all {
+		h.IndexesOwed = append(h.IndexesOwed, dropped.Name)
 	}
 	return err
 }
