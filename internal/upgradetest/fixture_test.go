@@ -60,8 +60,8 @@ func released(t *testing.T, db *testdb.DB, c scenario) *site {
 	t.Helper()
 	s := newSite(t, db, c)
 	text, err := os.ReadFile(s.fixture)
-	if db.Dialect == "sqlserver" && errors.Is(err, fs.ErrNotExist) {
-		t.Skipf("%s has not been recorded on SQL Server", c.name)
+	if db.Dialect == "sqlserver" && c.index && errors.Is(err, fs.ErrNotExist) {
+		t.Skip("no owed index could be recorded on Babelfish, where indexes are never dropped")
 	}
 	must(t, err)
 	var f fixture

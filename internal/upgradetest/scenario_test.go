@@ -59,7 +59,9 @@ func newSite(t *testing.T, db *testdb.DB, c scenario) *site {
 	s := &site{scenario: c, DB: db, t: t, fixture: filepath.Join(testdata, "format1", db.Dialect, c.name+".json")}
 	t.Chdir(t.TempDir())
 	stamp := map[string]string{"postgres": "timestamp", "sqlite": "timestamp", "sqlserver": "datetime2(6)"}[db.Dialect]
-	columns := "note varchar(20), price decimal(9, 2), ratio float, seen " + stamp
+	// On Babelfish the release could write no decimal of a lower precision.
+	price := map[bool]string{true: "decimal(38, 2)", false: "decimal(9, 2)"}[db.Dialect == "sqlserver" && !c.file]
+	columns := "note varchar(20), price " + price + ", ratio float, seen " + stamp
 	db.Exec(t, "CREATE TABLE src (id int NOT NULL PRIMARY KEY, "+columns+")")
 	if c.versions {
 		truth := map[string]string{"postgres": "boolean", "sqlite": "int", "sqlserver": "bit"}[db.Dialect]
