@@ -41,7 +41,7 @@ func keptApart(a, b state.Claim) bool {
 	return false
 }
 
-// claimTable records which rows the job fills, unless it clashes with another.Job.
+// claimTable records which rows the job fills, unless it clashes with another job.
 // It needs the table's lock.
 func (r *run) claimTable(ctx context.Context) error {
 	return retry.Do(ctx, func() error {
@@ -89,7 +89,7 @@ func (r *run) claimTable(ctx context.Context) error {
 var lastWord = regexp.MustCompile(`[\pL\d_$#]+["\]\x60\s]*$`)
 
 // mayMeanAnotherTable reports whether a job that would create its table has found one
-// that another.Job names, with quotes, in another case.
+// that another job names, with quotes, in another case.
 func mayMeanAnotherTable(j *resolve.Job, own, other state.Claim) bool {
 	bare := func(name string) string { return strings.TrimRight(lastWord.FindString(name), "\"]` ") }
 	name := bare(j.Destination.Shape().Name)

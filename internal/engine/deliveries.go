@@ -45,6 +45,7 @@ func (r *run) deliver(ctx context.Context) error {
 			return err
 		}
 		r.job, r.reread = delivery.Reading(whole, file.Name), !file.Applied()
+		r.rejects.NextSource()
 		if err := r.passes(ctx); err != nil {
 			return delivery.At(file.Name, err)
 		}

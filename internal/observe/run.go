@@ -53,6 +53,9 @@ func From(ctx context.Context) *Run {
 	return r
 }
 
+// Started returns when the run began.
+func (r *Run) Started() time.Time { return r.started }
+
 // Connected names the databases for the spans that follow.
 func (r *Run) Connected(source, destination string) { r.source, r.destination = source, destination }
 

@@ -210,3 +210,9 @@ func (f *File) NextPass() {
 	clear(f.committed)
 	f.counted = 0
 }
+
+// NextSource starts on other rows, such as another file's, which repeat no earlier ones.
+func (f *File) NextSource() {
+	clear(f.earlier)
+	clear(f.committed)
+}

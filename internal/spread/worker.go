@@ -11,6 +11,7 @@ import (
 	"deltasync/internal/connector"
 	"deltasync/internal/job"
 	"deltasync/internal/observe"
+	"deltasync/internal/pause"
 	"deltasync/internal/report"
 	"deltasync/internal/resolve"
 )
@@ -76,7 +77,8 @@ func (w *Worker) Close() {
 // The error may be a *job.Error, ErrLocked or ErrReported, and may show a row's key.
 func (w *Worker) Do(ctx context.Context, share Share) (report.Summary, error) {
 	s := resolve.NewSession(w.job, w.log, resolve.ToCheck)
-	ctx, observer := observe.Begin(ctx, s.Settings, s.Log, false, nil)
+	// A pause is the run's to make, and is no failure for a worker to report.
+	ctx, observer := observe.Begin(pause.After(ctx, 0, nil), s.Settings, s.Log, false, nil)
 	run, err := w.acquire(ctx, s, share)
 	if err != nil {
 		return report.Summary{}, s.Named(err)

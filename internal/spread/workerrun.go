@@ -83,6 +83,7 @@ func (w *workerRun) work(ctx context.Context, share Share) error {
 				}); err != nil {
 					return err
 				}
+				to.Cache.PoolProbes(ctx)
 				to.Mode = mode.New(mode.Pass{Job: j, Cache: to.Cache})
 			}
 			ranges := extract.Ranges{Reader: extract.Reader{Job: j, Mode: to.Mode, Cache: to.Cache}, Plan: &plan}
