@@ -15,6 +15,7 @@ type (
 	Changes     = job.Changes
 	Sweep       = job.Sweep
 	Rejects     = job.Rejects
+	Statement   = job.Statement
 	DeleteLimit = job.DeleteLimit
 )
 

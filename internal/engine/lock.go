@@ -8,12 +8,15 @@ import (
 	"deltasync/internal/retry"
 )
 
-// lock makes this run the table's only writer. Whatever the run reads after it, no
-// earlier runner can add to.
-func (r *run) lock(ctx context.Context) (unlock func(), err error) {
+// lock makes this run the table's only writer, to its end. Whatever the run reads after
+// it, no earlier runner can add to.
+func (r *run) lock(ctx context.Context) (err error) {
+	if r.unlock != nil {
+		return nil
+	}
 	if !r.job.TableExists() {
 		if r.job, err = r.job.ChangeSchema(ctx); err != nil {
-			return nil, err
+			return err
 		}
 	}
 	lock, err := retry.Get(ctx, func() (connector.Lock, error) {
@@ -21,19 +24,23 @@ func (r *run) lock(ctx context.Context) (unlock func(), err error) {
 		return lock, connector.Blame("destination", err)
 	})
 	if err != nil {
-		return nil, err
+		return err
 	}
-	unlock = keep(ctx, lock)
-	if err := retry.Do(ctx, func() error {
+	r.unlock = keep(ctx, lock)
+	return retry.Do(ctx, func() error {
 		if err := r.job.Store.Migrate(ctx); err != nil {
 			return err
 		}
 		return r.job.Store.RaiseEpoch(ctx)
-	}); err != nil {
-		unlock()
-		return nil, err
+	})
+}
+
+// release gives the table back, if the run has it.
+func (r *run) release() {
+	if r.unlock != nil {
+		r.unlock()
+		r.unlock = nil
 	}
-	return unlock, nil
 }
 
 // prepareTable follows the lock. It records which rows the job fills, and brings the

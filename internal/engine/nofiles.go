@@ -20,11 +20,9 @@ func (r *run) goWithoutFiles(ctx context.Context) error {
 	if r.options.DryRun || !r.job.TableExists() {
 		return nil
 	}
-	unlock, err := r.lock(ctx)
-	if err != nil {
+	if err := r.lock(ctx); err != nil {
 		return err
 	}
-	defer unlock()
 	return indexes.Restore(ctx, r.job, r.storeEmptyRun(ctx))
 }
 

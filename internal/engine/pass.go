@@ -69,7 +69,7 @@ func (p *pass) copy(ctx context.Context) error {
 		err = p.files.Finish(ctx)
 	}
 	if p.steps = w.Steps; err != nil {
-		return p.suspend(ctx, err)
+		return suspend(ctx, p.job, p.plan.RunID, err)
 	}
 	return p.complete(ctx)
 }
@@ -122,16 +122,16 @@ func (p *pass) prepare(ctx context.Context, reader extract.Reader, w *writer.Wri
 // ranges to workers.
 func (p *pass) spreads() bool { return p.run.options.Spread != nil && spread.Obstacle(p.job) == "" }
 
-// suspend records why the pass stopped short, and returns that.
-func (p *pass) suspend(ctx context.Context, stopped error) error {
+// suspend records why a plan stopped short, and returns that.
+func suspend(ctx context.Context, j *resolve.Job, runID string, stopped error) error {
 	outcome, failure := outcomeOf(ctx, stopped), ""
 	if outcome == report.Failed {
-		failure = p.job.Settings.Storable(stopped)
+		failure = j.Settings.Storable(stopped)
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 3*time.Second)
 	defer cancel()
 	// The plan is resumable whether or not this note reaches it.
-	_ = p.job.Store.Suspend(ctx, p.plan.RunID, string(outcome), failure)
+	_ = j.Store.Suspend(ctx, runID, string(outcome), failure)
 	return stopped
 }
 
@@ -140,10 +140,15 @@ func (p *pass) complete(ctx context.Context) error {
 	if err := p.strategy.finish(ctx, p.job, p.plan); err != nil {
 		return err
 	}
+	finish := p.job.Store.Finish
+	// A delivery's plan must not stay open, or the next file would resume it.
+	if !p.stale && len(p.job.Settings.After) > 0 && !p.job.Settings.Source.Delivers() {
+		finish, p.run.awaitsAfter = p.job.Store.FinishCopy, p.plan.RunID
+	}
 	// One fault is not for this retry: lost checkpoints need a new pass.
 	var lost error
 	err := retry.Do(ctx, func() error {
-		err := p.job.Store.Finish(ctx, p.plan.RunID, len(p.plan.Ranges), p.steps, p.strategy.changes)
+		err := finish(ctx, p.plan.RunID, len(p.plan.Ranges), p.steps, p.strategy.changes)
 		if errors.Is(err, state.ErrCheckpointsLost) {
 			lost, err = err, nil
 		}

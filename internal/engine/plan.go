@@ -164,7 +164,8 @@ func (p *pass) resume(ctx context.Context, plan *state.Run) error {
 		return fmt.Errorf("state tables: run %s is damaged; run with --restart", plan.RunID)
 	}
 	// A job that works through a large plan in windows would otherwise never end well.
-	windowed := plan.Outcome == string(report.Paused) && p.job.Settings.StopAfter > 0 && !p.run.options.CatchUp && !plan.Stale(time.Now())
+	windowed := plan.Outcome == string(report.Paused) && p.job.Settings.StopAfter > 0 && !plan.Stale(time.Now()) &&
+		!p.run.options.CatchUp && !p.job.Settings.HasStatements()
 	// After a fault, a run takes up the plan that it made itself.
 	sofar := observe.From(ctx).Summary()
 	own := plan.RunID == sofar.RunID && !sofar.Resumed

@@ -32,6 +32,12 @@ type run struct {
 	rejects *rejects.File
 	// shared is nil unless the job's destinations read the source together.
 	shared *sharedscan.Consumer
+	// statements is nil unless there is a before or an after to run, and awaitsAfter
+	// names the plan that is done but for those.
+	statements  *statements
+	awaitsAfter string
+	// unlock is nil until the run holds its table.
+	unlock func()
 	// until is when a turn at a feed ends, and zero to read the feed to its present end.
 	until time.Time
 	// cache is what the last pass knew, for a run that keepsCache.
@@ -61,6 +67,15 @@ func (r *run) close() {
 	r.session.Close()
 }
 
+// withStatements puts the job's before and after around the attempts.
+func (r *run) withStatements(ctx context.Context) error {
+	defer r.release()
+	if r.statements == nil {
+		return r.attempts(ctx)
+	}
+	return r.statements.around(ctx, r, r.attempts)
+}
+
 // steps is the whole of a run.
 func (r *run) steps(ctx context.Context) error {
 	err := observe.Stage(ctx, "resolve", observe.Untimed, func(ctx context.Context) (err error) {
@@ -76,13 +91,14 @@ func (r *run) steps(ctx context.Context) error {
 	case err != nil:
 		return err
 	case r.options.DryRun:
+		if r.job.Settings.HasStatements() {
+			r.job.Log.InfoContext(ctx, "a dry run leaves out before and after, and counts the tables as they are")
+		}
 		return compare.DryRun(ctx, r.job, r.options.Restart)
 	}
-	unlock, err := r.lock(ctx)
-	if err != nil {
+	if err := r.lock(ctx); err != nil {
 		return err
 	}
-	defer unlock()
 	if err := r.prepareTable(ctx); err != nil {
 		return err
 	}
@@ -109,6 +125,7 @@ func (r *run) attempts(ctx context.Context) error {
 		r.session.Log.InfoContext(ctx, "a table was replaced or altered, so the run starts over")
 		r.shared.Leave()
 		r.cache.Close()
+		r.release()
 		r.session.Reset()
 		// Restart accepted the columns as they were, and not what has changed since.
 		r.cache, r.options.Restart = nil, false
@@ -146,7 +163,7 @@ func (r *run) execute(ctx context.Context) (report.Summary, error) {
 	s := r.session
 	ctx, observer := observe.Begin(ctx, s.Settings, s.Log, r.options.DryRun, r.options.Progress)
 	ctx, ended := observer.Trace(ctx, !r.until.IsZero())
-	err := r.attempts(pause.After(ctx, s.Settings.StopAfter, r.options.Stop))
+	err := r.withStatements(pause.After(ctx, s.Settings.StopAfter, r.options.Stop))
 	observer.Warn(ctx)
 
 	summary := observer.Summary()

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -87,6 +88,12 @@ func (r *Runner) execute(ctx context.Context, parts []job.Job, options Options, 
 	if len(parts) > 1 && r.job.Changes.Feed == "" && !options.DryRun {
 		for i, consumer := range sharedscan.New(ctx, len(parts)) {
 			r.last[i].shared = consumer
+		}
+	}
+	if r.job.HasStatements() && !options.DryRun {
+		shared := newStatements(slices.Clone(r.last))
+		for _, next := range r.last {
+			next.statements = shared
 		}
 	}
 	results := make([]Result, len(parts))

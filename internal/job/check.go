@@ -131,6 +131,8 @@ func (j Job) CheckSettings(m *Mistakes) {
 	j.checkRejects(m)
 	j.CheckChanges(m)
 	j.checkLookups(m)
+	j.checkStatements(m, "before", j.Before)
+	j.checkStatements(m, "after", j.After)
 	j.checkTimeZones(m)
 }
 

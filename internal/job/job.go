@@ -32,6 +32,8 @@ type Job struct {
 	Rejects   Rejects
 	Changes   Changes
 	Sweep     Sweep
+	// Before runs at the start of each run, and After once a run has copied all rows.
+	Before, After []Statement
 	// TimeZone, such as Europe/Berlin, is the zone of times that have none, where
 	// they meet times that have one. It defaults to UTC if both servers are in UTC.
 	TimeZone string

@@ -18,8 +18,8 @@ import (
 
 // Check resolves jobs that will run in this order, as a run does first, and writes
 // nothing. It returns each job's error, where a *job.Error lists its mistakes. Of
-// a job that needs a table which an earlier one will create, only the settings
-// are checked.
+// a job that needs a table which an earlier one will create, or that its before may
+// make, only the settings are checked.
 func Check(ctx context.Context, jobs []job.Job, log *slog.Logger, checkDrift bool) []error {
 	errs := make([]error, len(jobs))
 	var coming []comingTable
@@ -27,9 +27,8 @@ func Check(ctx context.Context, jobs []job.Job, log *slog.Logger, checkDrift boo
 		s := NewSession(settings, log, ToCheck)
 		observed, _ := observe.Begin(ctx, s.Settings, s.Log, true, nil)
 		j, err := s.Resolve(observed, checkDrift)
-		if errors.As(err, new(*job.Error)) && s.awaits(ctx, coming) {
-			m, _ := s.checkSettings()
-			err = m.Err(s.Settings.Name)
+		if errors.As(err, new(*job.Error)) && (len(settings.Before) > 0 || s.awaits(ctx, coming)) {
+			err = s.CheckSettings()
 		}
 		var shared job.Mistakes
 		if settings.CheckSharedFiles(jobs, &shared); len(shared) > 0 {

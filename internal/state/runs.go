@@ -167,6 +167,15 @@ var ErrCheckpointsLost = errors.New("the destination lost committed ranges")
 // Finish marks a run as done, if this many ranges and steps are, and stores
 // changes unless that is nil.
 func (s *Store) Finish(ctx context.Context, runID string, ranges int, steps int64, changes *Changes) error {
+	return s.finish(ctx, runID, ranges, steps, changes, false)
+}
+
+// FinishCopy is Finish for a run that has more to do. Suspend gives it its outcome.
+func (s *Store) FinishCopy(ctx context.Context, runID string, ranges int, steps int64, changes *Changes) error {
+	return s.finish(ctx, runID, ranges, steps, changes, true)
+}
+
+func (s *Store) finish(ctx context.Context, runID string, ranges int, steps int64, changes *Changes, stayOpen bool) error {
 	return s.fenced(ctx, func(tx connector.Tx) error {
 		rows, err := tx.Query(ctx, s.sql(`SELECT (SELECT COUNT(*) FROM {ranges} WHERE run_id = ? AND done = 1), steps
 			FROM {runs} WHERE run_id = ?`), text(runID), text(runID))
@@ -180,6 +189,9 @@ func (s *Store) Finish(ctx context.Context, runID string, ranges int, steps int6
 			if err := s.saveChanges(ctx, tx, changes); err != nil {
 				return err
 			}
+		}
+		if stayOpen {
+			return nil
 		}
 		return s.setOutcome(ctx, tx, runID, Finished, "", timeText(time.Now()))
 	})

@@ -47,6 +47,7 @@ var promises = []struct {
 	{"EveryKind", (*suite).everyKind},
 	{"CreatedKeys", (*suite).createdKeys},
 	{"IndexesComeBack", (*suite).indexesComeBack},
+	{"Execute", (*suite).executes},
 	{"Lock", (*suite).lock},
 	{"Post", (*suite).post},
 	{"FenceAndSchemaLock", (*suite).fenceAndSchemaLock},

@@ -21,6 +21,10 @@ func (d database) Destination(context.Context, connector.Into) (connector.Destin
 	return nil, invalid("%s is a file, and only a database can be a destination", d.settings.Path)
 }
 
+func (d database) Execute(context.Context, string) error {
+	return invalid("%s is a file, and only a database can run a statement", d.settings.Path)
+}
+
 // Unquote takes off the quotes of SQLite, whose SQL a file has.
 func (database) Unquote(name string) string {
 	for _, quotes := range []string{`""`, "[]", "``"} {

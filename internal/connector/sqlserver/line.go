@@ -32,6 +32,8 @@ type line struct {
 	patience *patience
 	// building is set during DDL, where an index can take hours in silence.
 	building atomic.Bool
+	// unhurried is set for SQL that has no later try. Only keep-alives notice a dead host then.
+	unhurried atomic.Bool
 
 	mu      sync.Mutex
 	sockets []net.Conn
@@ -65,7 +67,7 @@ func (l *line) stalled(silence time.Duration) bool {
 	if l.building.Load() {
 		silence /= slowerDDL
 	}
-	return l.patience.exhausted(silence)
+	return !l.unhurried.Load() && l.patience.exhausted(silence)
 }
 
 // cut closes the sockets, upon which the server rolls back and frees the locks.

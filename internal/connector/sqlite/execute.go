@@ -1,0 +1,24 @@
+package sqlite
+
+import (
+	"context"
+
+	"deltasync/internal/connector"
+)
+
+func (d *database) Execute(ctx context.Context, sql string) error {
+	if err := d.turns.beginWrite(ctx); err != nil {
+		return err
+	}
+	defer d.turns.endWrite()
+	c, err := d.take(true)
+	if err != nil {
+		return err
+	}
+	defer d.give(c, false)
+	defer c.watch(ctx)()
+	if err = c.exec(ctx, sql); err == nil && c.inTransaction() {
+		return connector.ErrOpenTransaction
+	}
+	return err
+}

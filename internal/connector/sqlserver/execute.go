@@ -1,0 +1,22 @@
+package sqlserver
+
+import (
+	"context"
+
+	"deltasync/internal/connector"
+)
+
+func (db *database) Execute(ctx context.Context, sql string) error {
+	return db.pool.with(ctx, false, func(s *session) error {
+		defer s.close()
+		s.line.unhurried.Store(true)
+		if err := s.run(ctx, sql); err != nil {
+			return err
+		}
+		open, err := s.one(ctx, sqlText("SELECT @@TRANCOUNT"))
+		if err == nil && open[0].Int > 0 {
+			return connector.ErrOpenTransaction
+		}
+		return err
+	})
+}
