@@ -37,6 +37,8 @@ type Database interface {
 	Unquote(name string) string
 	// Ping makes one round trip that brings back about this many bytes.
 	Ping(ctx context.Context, bytes int) error
+	// ForeignKeys lists those of all tables, in no order and perhaps with repeats.
+	ForeignKeys(ctx context.Context) ([]ForeignKey, error)
 	// Execute runs a user's SQL, which may hold several statements, outside any
 	// transaction and on a connection that is not used again. It drops any rows, and
 	// waits for as long as the server works. It may fail with ErrOpenTransaction.

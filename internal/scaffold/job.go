@@ -16,6 +16,8 @@ type job struct {
 	// fills gives the source column of each destination column that has one.
 	fills    map[string]string
 	comments map[spot][]string
+	// needs are the jobs of its table's parents.
+	needs []*job
 	// notes are for standard error.
 	notes []string
 	// unfinished says that a run would refuse the job as it stands.

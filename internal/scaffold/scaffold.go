@@ -42,6 +42,9 @@ func Draft(ctx context.Context, request Request) (Result, error) {
 	if err := d.draftTables(ctx, request.Tables); err != nil {
 		return Result{}, err
 	}
+	if err := d.order(ctx); err != nil {
+		return Result{}, err
+	}
 	if err := d.check(ctx); err != nil {
 		return Result{}, err
 	}

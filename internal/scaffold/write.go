@@ -68,6 +68,13 @@ func (p *page) job(j *job) {
 	to := j.Destination
 	p.line(1, jobfile.QuoteName(j.Name), ":")
 	p.comments(2, j.comments[atJob])
+	if len(j.needs) > 0 {
+		names := make([]string, len(j.needs))
+		for i, need := range j.needs {
+			names[i] = jobfile.QuoteValue(need.Name)
+		}
+		p.line(2, "needs: [", strings.Join(names, ", "), "]")
+	}
 	p.line(2, "source:")
 	p.line(3, "table: ", jobfile.QuoteValue(j.Source.Table))
 	p.line(2, "destination:")

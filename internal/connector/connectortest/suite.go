@@ -26,6 +26,7 @@ var promises = []struct {
 	{"DescribesColumns", (*suite).describesColumns},
 	{"DescribesIndexes", (*suite).describesIndexes},
 	{"ListsTables", (*suite).listsTables},
+	{"ListsForeignKeys", (*suite).listsForeignKeys},
 	{"AwkwardNames", (*suite).awkwardNames},
 	{"MistakesAreInvalid", (*suite).mistakesAreInvalid},
 	{"FiltersQueriesAndViews", (*suite).filtersQueriesAndViews},

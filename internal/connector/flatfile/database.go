@@ -21,6 +21,8 @@ func (d database) Destination(context.Context, connector.Into) (connector.Destin
 	return nil, invalid("%s is a file, and only a database can be a destination", d.settings.Path)
 }
 
+func (database) ForeignKeys(context.Context) ([]connector.ForeignKey, error) { return nil, nil }
+
 func (d database) Execute(context.Context, string) error {
 	return invalid("%s is a file, and only a database can run a statement", d.settings.Path)
 }
