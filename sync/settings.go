@@ -85,6 +85,7 @@ const (
 	FailOnMissing  = job.FailOnMissing
 	RejectMissing  = job.RejectMissing
 	SkipMissing    = job.SkipMissing
+	InsertMissing  = job.InsertMissing
 	ValueOnMissing = job.ValueOnMissing
 )
 

@@ -58,9 +58,10 @@ func (r *runCommand) Run(ctx context.Context, c *console) error {
 	serve.Once(ctx, jobs, file.MaxParallelJobs, func(i int, unmet string) bool {
 		options := options
 		options.CatchUp = slices.ContainsFunc(jobs, func(other jobfile.Job) bool { return slices.Contains(other.Needs, jobs[i].Name) })
+		options.Needs = jobfile.Ancestors(jobs, jobs[i])
 		ended := run.job(ctx, jobs[i].Job, unmet, options, watch)
 		results.add(i, ended)
-		return !slices.ContainsFunc(ended, func(r sync.Result) bool { return r.Status != sync.OK })
+		return !slices.ContainsFunc(ended, func(r sync.Result) bool { return r.Status != sync.OK && !r.Finished })
 	})
 	finish()
 	if results.wrote && c.code == exitMistake {

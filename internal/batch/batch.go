@@ -46,6 +46,8 @@ type Batch struct {
 	// live are the positions of the rows that are still to be written, and liveKeys theirs.
 	live     []int
 	liveKeys *lookup.Keys
+	// missed holds, for the rows that a lookup found nothing for, the columns at fault.
+	missed map[rowPlace][]missedColumn
 	// sortKeys holds for each row the bytes that it sorts by.
 	order      []orderColumn
 	sortKeys   lookup.Keys
@@ -107,11 +109,13 @@ func (b *Batch) Reset(kept report.Counts) {
 	b.sortKeys.Reset()
 	b.SourceKeys.Reset()
 	clear(b.Inserts)
+	clear(b.missed)
 	b.Counts, b.Stamps, b.Unsettled, b.Refusals, b.live, b.liveKeys = kept, nil, nil, nil, nil, nil
 }
 
 // Keep holds a converted row. source is nil for a key that the source cannot have.
 func (b *Batch) Keep(source, row table.Row, key []byte) error {
+	b.noteMissed(rowPlace{position: b.Keys.Len()}, source)
 	b.Keys.Add(key)
 	if len(b.order) > 0 {
 		b.scratch = b.scratch[:0]
@@ -137,6 +141,7 @@ func (b *Batch) KeepStamped(source, row table.Row, key []byte, s Stamp) error {
 // Refuse holds a row that did not convert. key is nil if that is what failed.
 func (b *Batch) Refuse(source table.Row, why mapping.Refusal, key []byte) error {
 	b.Counts.KeysRead++
+	b.noteMissed(rowPlace{unfit: true, position: len(b.Refusals)}, source)
 	b.Refusals = append(b.Refusals, UnfitRow{why, bytes.Clone(key), string(b.Converter.Pairs.AppendSourceKey(nil, source))})
 	// The rejects file needs the row's key, but not a value too large to hold.
 	row := slices.Clone(source)

@@ -2,10 +2,11 @@ package engine
 
 import (
 	"context"
-	"time"
+	"errors"
 
 	"deltasync/internal/connector"
 	"deltasync/internal/retry"
+	"deltasync/internal/tablelock"
 )
 
 // lock makes this run the table's only writer, to its end. Whatever the run reads after
@@ -19,14 +20,9 @@ func (r *run) lock(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	lock, err := retry.Get(ctx, func() (connector.Lock, error) {
-		lock, err := r.job.Destination.Lock(ctx)
-		return lock, connector.Blame("destination", err)
-	})
-	if err != nil {
-		return err
+	if r.unlock, err = r.takeTable(ctx); err != nil {
+		return connector.Blame("destination", err)
 	}
-	r.unlock = keep(ctx, lock)
 	return retry.Do(ctx, func() error {
 		if err := r.job.Store.Migrate(ctx); err != nil {
 			return err
@@ -43,6 +39,17 @@ func (r *run) release() {
 	}
 }
 
+// takeTable waits for a job that has borrowed the table, and for no other runner.
+func (r *run) takeTable(ctx context.Context) (release func(), err error) {
+	// A followed feed would take its table back before any borrower could.
+	if r.until.IsZero() {
+		if release, err = tablelock.Take(ctx, r.job.Destination); !errors.Is(err, connector.ErrLocked) || r.options.reserved {
+			return release, err
+		}
+	}
+	return tablelock.TakeInTurn(ctx, r.job.Destination)
+}
+
 // prepareTable follows the lock. It records which rows the job fills, and brings the
 // table's columns up to date.
 func (r *run) prepareTable(ctx context.Context) error {
@@ -57,27 +64,4 @@ func (r *run) addColumns(ctx context.Context) (err error) {
 		r.job, err = r.job.ChangeSchema(ctx)
 	}
 	return err
-}
-
-// keep renews lock until the returned function releases it. A failure needs no
-// answer here: if another runner has taken over, the fence stops the next commit.
-func keep(ctx context.Context, lock connector.Lock) (release func()) {
-	ctx, cancel := context.WithCancel(ctx)
-	stopped := make(chan struct{})
-	go func() {
-		defer close(stopped)
-		for {
-			select {
-			case <-time.After(2 * time.Second):
-				_ = lock.Keep(ctx)
-			case <-ctx.Done():
-				return
-			}
-		}
-	}()
-	return func() {
-		cancel()
-		<-stopped
-		lock.Release()
-	}
 }

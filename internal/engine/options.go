@@ -3,6 +3,7 @@ package engine
 import (
 	"log/slog"
 
+	"deltasync/internal/job"
 	"deltasync/internal/report"
 	"deltasync/internal/spread"
 )
@@ -21,6 +22,9 @@ type Options struct {
 	// CatchUp makes a fresh pass follow even a plan that StopAfter had paused, as one
 	// follows every other resumed plan. Set it for a job that another depends on.
 	CatchUp bool
+	// Needs are the jobs that ran first, each after those that it needs. One that fills
+	// a parent or a lookup's table runs again before a row of it counts as missing.
+	Needs []job.Job
 	// Stop pauses the run once it is closed, when the open ranges have committed.
 	Stop <-chan struct{}
 	// Logger gets notes and warnings; nil drops them.
@@ -30,11 +34,17 @@ type Options struct {
 	Progress func(report.Progress)
 	// Spread, if set, has workers do the ranges of a job that allows it.
 	Spread spread.Func
+
+	// reserved says that the caller has reserved the tables.
+	reserved bool
 }
 
 // Result is how a run ended for one destination.
 type Result struct {
 	report.Summary
+	// Finished says that a plan was finished, even if the catch-up after it paused. The
+	// jobs that need this one may then run.
+	Finished bool
 	// Err is what Run would return.
 	Err error
 }

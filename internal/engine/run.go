@@ -36,6 +36,9 @@ type run struct {
 	// names the plan that is done but for those.
 	statements  *statements
 	awaitsAfter string
+	needs       []*need
+	// finished says that some pass has completed its plan.
+	finished bool
 	// unlock is nil until the run holds its table.
 	unlock func()
 	// until is when a turn at a feed ends, and zero to read the feed to its present end.
@@ -139,6 +142,7 @@ func (r *run) passes(ctx context.Context) (err error) {
 		// Only a broken stream, or a destination that lost commits, comes up this
 		// far as transient. Both need the keys loaded again.
 		err = retry.Do(ctx, func() error {
+			r.awaitLookups(r.job)
 			p := &pass{run: r, job: r.job}
 			defer p.close(ctx)
 			if err := p.begin(ctx, restart); err != nil {
@@ -146,6 +150,7 @@ func (r *run) passes(ctx context.Context) (err error) {
 			}
 			restart, again = false, p.stale
 			err := p.copy(ctx)
+			r.finished = r.finished || p.completed
 			if brokeOff(err) && breaks < mostBreaks {
 				breaks, again = breaks+1, r.until.IsZero()
 				return p.recover(ctx, err)

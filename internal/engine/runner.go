@@ -74,8 +74,10 @@ func (r *Runner) execute(ctx context.Context, parts []job.Job, options Options, 
 		r.last = make([]*run, len(parts))
 	}
 	options.Progress = oneAtATime(options.Progress)
+	needs := newNeeds(r.job, options.Needs)
 	for i, part := range parts {
 		next := newRun(part, options)
+		next.needs = needs
 		next.until, next.keepsCache = until, !r.once && r.job.HasChanges()
 		if last := r.last[i]; last != nil {
 			next.session.TakeOver(last.session)
@@ -106,6 +108,7 @@ func (r *Runner) execute(ctx context.Context, parts []job.Job, options Options, 
 		results[0].Status, results[0].Error, results[0].Err = report.Failed, err.Error(), err
 	}
 	for i, result := range results {
+		results[i].Finished = result.Status == report.OK || result.Err == nil && r.last[i].finished && len(r.job.After) == 0
 		if result.Err != nil && !errors.Is(result.Err, pause.ErrSweepDue) {
 			r.last[i].close()
 			r.last[i] = nil

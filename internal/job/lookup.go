@@ -46,6 +46,8 @@ const (
 	RejectMissing Missing = "reject"
 	// SkipMissing leaves the row out, as a filter would.
 	SkipMissing Missing = "skip"
+	// InsertMissing adds an inferred member: a reference row with only the values to match.
+	InsertMissing Missing = "insert"
 	// ValueOnMissing fills the column with the Lookup's Value.
 	ValueOnMissing Missing = "value"
 )

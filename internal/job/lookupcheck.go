@@ -56,7 +56,7 @@ func (j Job) checkLookups(m *Mistakes) {
 	for setting, l := range j.Destination.Lookups() {
 		l.CheckPlace(setting, m)
 		l.CheckColumns(setting, m)
-		OneOf(m, setting+".missing", cmp.Or(l.Missing, FailOnMissing), FailOnMissing, RejectMissing, SkipMissing, ValueOnMissing)
+		OneOf(m, setting+".missing", cmp.Or(l.Missing, FailOnMissing), FailOnMissing, RejectMissing, SkipMissing, InsertMissing, ValueOnMissing)
 		OneOf(m, setting+".multiple", cmp.Or(l.Multiple, FailOnMultiple), FailOnMultiple, TakeFirst)
 		if l.Missing == RejectMissing && j.Rejects.File == "" {
 			m.Add("%s.missing: reject needs a place for the rows; set rejects.file", setting)

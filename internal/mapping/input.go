@@ -4,6 +4,7 @@ package mapping
 
 import (
 	"context"
+	"log/slog"
 
 	"deltasync/internal/connector"
 	"deltasync/internal/job"
@@ -19,6 +20,9 @@ type Input struct {
 	Ranges bool
 	// ForScript says that a DBA will create what is missing.
 	ForScript bool
+	// Writes says that lookups may add inferred members, which they tell Log of.
+	Writes bool
+	Log    *slog.Logger
 	// ReferenceMemory is the budget of all the lookups.
 	ReferenceMemory int64
 	// ConnectReference opens the database of a lookup.

@@ -59,7 +59,7 @@ func (p *pairer) resolveLookup(ctx context.Context, setting string, l *job.Looku
 	if r.faulty || len(*p.m) > before {
 		return reported, nil
 	}
-	if err := r.resolveEquality(ctx); err != nil || len(*p.m) > before {
+	if err := cmp.Or(r.resolveEquality(ctx), r.resolveInference(ctx)); err != nil || len(*p.m) > before {
 		return reported, err
 	}
 	r.lookup.Name = lookupName.Replace(strings.TrimSuffix(setting, ".lookup"))
@@ -119,6 +119,7 @@ func (r *lookupResolver) describeReference(ctx context.Context) (err error) {
 	r.columns = ColumnSet{Side: "reference", Columns: shape.Columns, Unquote: r.db.Unquote}
 	r.spec = reference.Spec{
 		Name: cmp.Or(r.settings.Table, "the query of "+r.setting), ID: state.Digest(r.db.Address(), shape.Name, r.settings.Query, r.settings.Where, fmt.Sprint(latest != nil)), Source: source,
+		SQL: cmp.Or(r.settings.Table, r.settings.Query),
 	}
 	if r.db.Address() != r.pairer.in.DestinationDB.Address() {
 		r.show("url: %s", r.db.Address())
@@ -268,6 +269,9 @@ func (r *lookupResolver) resolveTake() {
 	case job.SkipMissing:
 		r.lookup.Missing = reference.Skip
 		r.show("missing: skip")
+	case job.InsertMissing:
+		r.lookup.Missing = reference.Insert
+		r.show("missing: insert")
 	case job.ValueOnMissing:
 		r.lookup.Missing, r.lookup.Value = reference.Substitute, substitute(r.settings.Value, take.Type)
 		r.show("missing: {value: %s}", showValue(r.settings.Value))

@@ -58,6 +58,14 @@ func Overdue(ctx context.Context, grace time.Duration) bool {
 	return Requested(ctx) || !end.IsZero() && time.Since(end) >= grace
 }
 
+// Left is the time until a pause is due, at least a nanosecond, or 0 if there is no limit.
+func Left(ctx context.Context) time.Duration {
+	if end := windowOf(ctx).end; !end.IsZero() {
+		return max(time.Until(end), 1)
+	}
+	return 0
+}
+
 // WithGrace returns a context that outlives ctx by a few seconds, for the short
 // steps that make a stop tidy.
 func WithGrace(ctx context.Context) (context.Context, context.CancelFunc) {

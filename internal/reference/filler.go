@@ -75,6 +75,9 @@ func (f *filler) step(l *Lookup) *step {
 		s.operands = append(s.operands, at)
 	}
 	f.steps = append(f.steps, s)
+	for _, marked := range l.marks {
+		s.marks = append(s.marks, f.step(marked))
+	}
 	return s
 }
 
@@ -115,6 +118,9 @@ func (f *filler) fill(source table.Row) outcome {
 	f.skipped = table.BoolValue(skips)
 	for i := range f.outputs {
 		f.row[i] = *f.outputs[i].in(source)
+		if s := f.outputs[i].step; s != nil {
+			f.row[i].Missed = s.mark()
+		}
 	}
 	return filled
 }

@@ -30,6 +30,9 @@ type Lookup struct {
 
 	// position is that of Take in a record.
 	position int
+	// marks lists the lookups that the bits of a value's Missed stand for: this one,
+	// and those nested in it.
+	marks []*Lookup
 }
 
 // Input is a Constant if that is set, and otherwise a Column of the source or of the Set.
@@ -49,6 +52,8 @@ const (
 	Reject
 	Skip
 	Substitute
+	// Insert leaves the miss to the table's Infer.
+	Insert
 )
 
 // operand is where a value comes from: a step, a constant or the source's row.
@@ -86,8 +91,10 @@ type step struct {
 	// value is for the last row, unless the step waits.
 	value                table.Value
 	waits, skips, misses bool
-	// missed counts the rows that the reference had nothing for.
+	// missed counts the rows that it has skipped.
 	missed int64
+	// marks are the steps of the Lookup's.
+	marks []*step
 
 	key, record table.Row
 	encoded     []byte
@@ -131,11 +138,13 @@ func (s *step) run(row table.Row) {
 		s.value = s.flaw(row, fmt.Sprint(found.rows, " rows"), "remove all but one, narrow the lookup with where or between, or set its multiple to first")
 	case s.Missing == Substitute:
 		s.value = s.Value
-	case s.Missing == Fail && unknown:
+	case (s.Missing == Fail || s.Missing == Insert) && unknown:
 		s.value = s.flaw(row, "no row", "NULL matches nothing, so set the lookup's missing to reject, skip or {value: …}, or its match_nulls to true")
 	case s.Missing == Fail:
 		s.value = s.flaw(row, "no row", "add the row, or set the lookup's missing to reject, skip or {value: …}")
-	case s.Missing == Reject:
+	case s.Missing == Insert && s.Table.Infer != nil:
+		s.value = s.flaw(row, "no row", "the value does not fit the reference, or it has such a row and the lookup's where or between, or a delete, hides it; correct the value or that row")
+	case s.Missing == Reject || s.Missing == Insert:
 		s.value = s.flaw(row, "no row", "")
 	default:
 		s.value, s.skips = skipped, true

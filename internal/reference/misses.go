@@ -7,8 +7,9 @@ import (
 	"deltasync/internal/table"
 )
 
-// misses counts the source rows that each lookup found nothing for. A pass may read
-// a range, or the whole source, several times, so of those reads the highest counts.
+// misses counts the rows that each lookup found nothing for. Those that it skips are
+// counted as they are read. A pass may read a range, or the whole source, several
+// times, so of those reads the highest counts. The others count once they commit.
 type misses struct {
 	mu    sync.Mutex
 	reads map[*Lookup]*readMisses
@@ -81,10 +82,35 @@ func (s *Set) TakeMisses() map[string]int64 {
 	return counts
 }
 
-// countMisses counts the row that was filled last, which is not filled again.
+// mostMarks is the bits in a value's Missed.
+const mostMarks = 8
+
+// mark says which of the lookups behind the last value found no row.
+func (s *step) mark() (missed uint8) {
+	for bit, marked := range s.marks {
+		if marked.misses && marked.Missing != Skip {
+			missed |= 1 << bit
+		}
+	}
+	return missed
+}
+
+// CountMissed counts a committed row by the Missed of one of its looked-up columns.
+func (s *Set) CountMissed(column table.Column, missed uint8) {
+	s.misses.mu.Lock()
+	defer s.misses.mu.Unlock()
+	if s.misses.total == nil {
+		s.misses.total = make(map[string]int64)
+	}
+	for bit, l := range s.Lookup(column).marks {
+		s.misses.total[l.Name] += int64(missed >> bit & 1)
+	}
+}
+
+// countMisses counts the row that was filled last if it is skipped. It is not filled again.
 func (f *filler) countMisses() {
 	for _, s := range f.steps {
-		if s.misses {
+		if s.misses && s.Missing == Skip {
 			s.missed++
 		}
 	}

@@ -56,7 +56,8 @@ func (a *asker) ask(key []byte, point table.Value) (answer, bool) {
 
 func (a *asker) cached(key []byte, point table.Value) (answer, bool) {
 	if c := a.cache.Load(); c != nil && !a.fresh {
-		return c.answer(key, point, &a.form)
+		found, sure := c.answer(key, point, &a.form)
+		return found, sure && (found.rows > 0 || !a.supplied())
 	}
 	return answer{}, false
 }
@@ -70,7 +71,7 @@ func (a *asker) settle(ctx context.Context) error {
 		return nil
 	}
 	if a.fresh {
-		return a.probe(ctx, open)
+		return a.answerAll(ctx, open)
 	}
 	if err := a.expect(ctx, int64(len(open))); err != nil {
 		return err
@@ -91,7 +92,7 @@ func (a *asker) settle(ctx context.Context) error {
 		q.answer, q.answered = a.recent.Get(q.text)
 		return q.answered
 	})
-	err := a.probe(ctx, open)
+	err := a.answerAll(ctx, open)
 	if err == nil {
 		a.recent.remember(open)
 	}

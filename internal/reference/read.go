@@ -40,7 +40,7 @@ func (s *Set) Read(ctx context.Context, r Reading, each func(table.Row) error) e
 		defer s.misses.note(f.steps, &r.Selection)
 	}
 	for _, a := range f.askers {
-		if r.Blocks == "" || r.Blocks != a.Source.Blocks() {
+		if !a.supplied() && (r.Blocks == "" || r.Blocks != a.Source.Blocks()) {
 			continue
 		}
 		if q.apart = true; r.Rows > 0 && !r.Fresh {
@@ -68,7 +68,8 @@ type queue struct {
 	rows *table.Buffer
 	// apart says that no reference may be read until the source's read has ended.
 	// Both take locks on one server, which cannot see that one waits for the other,
-	// and so would never break a deadlock of theirs with a writer.
+	// and so would never break a deadlock of theirs with a writer. Or a miss would
+	// wait for another job, which may need a lock that the read holds.
 	apart bool
 	// overflow holds the rows beyond a batch until then.
 	overflow spill.File

@@ -80,6 +80,13 @@ func (s *Set) Add(l *Lookup) table.Column {
 	if l.First {
 		l.Table.rankRows()
 	}
+	l.marks = []*Lookup{l}
+	for _, input := range l.Match {
+		if nested := s.Lookup(input.Column); nested != nil {
+			l.marks = append(l.marks, nested.marks...)
+		}
+	}
+	l.marks = l.marks[:min(len(l.marks), mostMarks)]
 	s.lookups = append(s.lookups, l)
 	column := l.Take
 	column.Name, column.SQL = "", marker+strconv.Itoa(len(s.lookups)-1)

@@ -24,11 +24,18 @@ type Spec struct {
 	Seeks bool
 	// Twins is needed unless Match compares bytewise.
 	Twins func(context.Context, connector.Keys) ([]int, error)
+	// Infer, if set, adds rows that have these values of Match.
+	Infer func(context.Context, table.List, Arrived) error
+	// SQL is the table's name or the query, as the job has it.
+	SQL string
 }
 
 // Table is a reference table or query, and what a run has learnt of it.
 type Table struct {
 	Spec
+	// CatchUp, if set before a read, has the job that fills the table run again.
+	CatchUp func(context.Context, Arrived) error
+
 	set *Set
 	// kept are the columns of a record: Between, and then the others.
 	kept []table.Column

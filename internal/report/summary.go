@@ -63,8 +63,8 @@ type Summary struct {
 	RejectedEarlier int64 `json:"rejected_earlier,omitempty"`
 	// RejectsFile is set when the run has sent rows there.
 	RejectsFile string `json:"rejects_file,omitempty"`
-	// LookupMisses counts, for each Lookup, the source rows that the run looked up
-	// and found no reference row for. Its keys are the columns that the lookups fill,
+	// LookupMisses counts, for each Lookup, the rows with no reference row that the
+	// run wrote, rejected or skipped. Its keys are the columns that the lookups fill,
 	// as in Product or, for one within its Match, Product.Brand. A dry run has none.
 	LookupMisses map[string]int64 `json:"lookup_misses,omitempty"`
 	// Resumed says that AsOf is that of a plan which an earlier process made.

@@ -121,5 +121,6 @@ func (j *Job) catalogs() *mapping.Input {
 	return &mapping.Input{
 		Settings: j.Settings, Source: j.Source, Destination: j.Destination, SourceDB: j.SourceDB, DestinationDB: j.DestinationDB,
 		Ranges: j.Chunk != nil, ForScript: j.session.purpose == ToScript, ReferenceMemory: j.referenceMemory(), ConnectReference: j.session.connectReference,
+		Writes: j.session.purpose == ToWrite, Log: j.Log,
 	}
 }

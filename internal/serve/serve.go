@@ -76,6 +76,8 @@ type server struct {
 type job struct {
 	timing *due.Job
 	group  *group
+	// ancestors are the jobs that it needs, directly or not.
+	ancestors []sync.Job
 	// runner is nil until the first run, and while the job is idle or another instance has it.
 	runner runner
 	// cancel rolls back the task at work.
@@ -132,7 +134,8 @@ func serve(ctx context.Context, file jobfile.File, options Options, databases da
 func (s *server) load(ctx context.Context, file jobfile.File) {
 	now, byName, groups := time.Now(), map[string]*job{}, leader.Groups(file.Jobs)
 	var jobs []*job
-	for _, settings := range file.InOrder() {
+	ordered := file.InOrder()
+	for _, settings := range ordered {
 		j := &job{timing: due.New(settings, s.options.Logger, now)}
 		for _, part := range settings.Split() {
 			j.records = append(j.records, board.NewRecord(part.Destination.Table))
@@ -146,6 +149,7 @@ func (s *server) load(ctx context.Context, file jobfile.File) {
 			needs = append(needs, byName[name].timing)
 		}
 		j.timing.Configure(settings, needs, now)
+		j.ancestors = jobfile.Ancestors(ordered, settings)
 		j.group, jobs, byName[settings.Name] = s.join(ctx, groups[settings.Name]), append(jobs, j), j
 	}
 	retired := slices.DeleteFunc(s.jobs, func(j *job) bool { return byName[j.name()] == j })

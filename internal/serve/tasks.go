@@ -64,7 +64,7 @@ func (s *server) prepareRun(ctx context.Context, j *job) (work, end func()) {
 		watchers = append(watchers, record)
 	}
 	ctx, runner, length := live.With(ctx, watchers), j.runner, j.timing.FollowFor(time.Now())
-	options := sync.Options{CatchUp: len(j.timing.NeededBy) > 0, Stop: task.Stop, Logger: s.options.Logger}
+	options := sync.Options{CatchUp: len(j.timing.NeededBy) > 0, Needs: j.ancestors, Stop: task.Stop, Logger: s.options.Logger}
 	var results []sync.Result
 	work = func() { results = runner.FollowAll(ctx, length, options) }
 	if task.Kind == due.Running {

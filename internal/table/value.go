@@ -50,7 +50,10 @@ func (k Kind) String() string { return kindNames[k] }
 
 // Value is one cell. The zero Value is NULL.
 type Value struct {
-	Kind   Kind
+	Kind Kind
+	// Missed marks a looked-up value with the lookups behind it that found no row. It
+	// is no part of the value, and no encoding keeps it.
+	Missed uint8
 	Offset int16 // minutes east of UTC
 	Nanos  int32 // 0 to 999,999,999
 	Int    int64

@@ -25,6 +25,8 @@ type search struct {
 	unexplained int
 	// entangled says that whether a row is refused depends on the others.
 	entangled bool
+	// awaited says that the rows' parents have had their chance to arrive.
+	awaited bool
 }
 
 // explain finds out why the destination refused a write: another writer added some
@@ -33,6 +35,15 @@ type search struct {
 func (s *search) explain(ctx context.Context, diff *mode.Diff, cause error) error {
 	if connector.ClassOf(cause) == connector.Duplicate {
 		if outdated, err := diff.Outdated(ctx); outdated || err != nil {
+			return err
+		}
+	}
+	if await := s.writer.AwaitParents; await != nil && !s.awaited && connector.ClassOf(cause) == connector.Refused {
+		s.awaited = true
+		if again, err := await(ctx, func() (bool, error) {
+			refused, err := s.try(ctx, diff.Inserts)
+			return refused == nil, err
+		}); again || err != nil {
 			return err
 		}
 	}

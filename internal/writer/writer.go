@@ -44,6 +44,9 @@ type Writer struct {
 	// Sentinel and Duplicates may be nil.
 	Sentinel   *stored.Sentinel
 	Duplicates *duplicates.Check
+	// AwaitParents, if set, has the jobs that fill the table's parents catch up, and
+	// reports whether there are any. It ends early once taken says so.
+	AwaitParents func(ctx context.Context, taken func() (bool, error)) (bool, error)
 
 	refusals refusals
 	// keysSurvive says that no more writes need checkStoredKeys.
@@ -86,6 +89,7 @@ func (w *Writer) attempt(ctx context.Context, b *batch.Batch, search *search) (d
 		return false, err
 	}
 	diff.Learn()
+	b.CountMisses(diff.Inserts, diff.Rejected)
 	if len(diff.Inserts) > 0 {
 		w.Sentinel.Offer(b.Keys.At(diff.Inserts[0]), b.StampAt(diff.Inserts[0]).Number)
 	}

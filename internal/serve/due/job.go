@@ -196,7 +196,8 @@ func (j *Job) End(t *Task, results []sync.Result, now time.Time) (cutShort bool)
 			j.sweptAt = worst.AsOf
 		}
 		j.failures = 0
-		j.succeed(t, worst.Status == sync.OK || t.Kind == Following, now)
+		unfinished := slices.ContainsFunc(results, func(r sync.Result) bool { return r.Status != sync.OK && !r.Finished })
+		j.succeed(t, !unfinished || t.Kind == Following, now)
 	}
 	return false
 }
