@@ -7,10 +7,10 @@ import (
 )
 
 func (d *database) Execute(ctx context.Context, sql string) error {
-	if err := d.turns.beginWrite(ctx); err != nil {
+	if err := d.rwLock.beginWrite(ctx); err != nil {
 		return err
 	}
-	defer d.turns.endWrite()
+	defer d.rwLock.endWrite()
 	c, err := d.take(true)
 	if err != nil {
 		return err
