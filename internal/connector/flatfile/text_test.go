@@ -83,6 +83,7 @@ func TestTitlesAreSkippedButNothingThatCouldBeData(t *testing.T) {
 	check(t, "f.csv", append(examples,
 		example{name: "a long table", content: "id,v\n" + strings.Repeat("1,a\n", 25) + wide + strings.Repeat("9,a,b\n", 475), refusal: "f.csv: line 27 *source.header_row to 27*or to 1 "},
 		example{name: "one column with commas", content: "name\nAnn\nBob\nDoe, Jane\nRoe, Jim\nPoe, Ed\n", refusal: "line 4 *source.header_row"},
+		example{name: "a header with unnamed last columns", content: "First name,City,,\nAnn,Rome,x,y\nBob,Oslo,x,y\n", refusal: "line 2 *source.header_row"},
 		example{name: "commas from the first row", content: "full name\nDoe, Jane\nRoe, Jim\n", refusal: "line 2 *source.header_row"},
 		example{name: "header_row skips", content: second, settings: settings{HeaderRow: 3}, want: want},
 		example{name: "header_row keeps", content: second, settings: settings{HeaderRow: 1}, want: `id|v: "1" "a" / <*line 3*`},

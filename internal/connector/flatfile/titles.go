@@ -93,7 +93,13 @@ func (f *file) setApart(titles, rows []record.Record) bool {
 		return true
 	}
 	padded := f.inWorkbook || len(last.Cells) == len(header.Cells)
-	return len(titles) <= mostAdjoining && (headsFigures(header, rows[1:]) || padded && slices.ContainsFunc(titles, hasPhrase))
+	return len(titles) <= mostAdjoining && (headsFigures(header, rows[1:]) || padded && slices.ContainsFunc(titles, hasPhrase) && !likeHeader(last))
+}
+
+// likeHeader reports whether a row may be a header whose last columns have no name.
+func likeHeader(r *record.Record) bool {
+	cells := values(r)
+	return len(cells) > 1 && !slices.ContainsFunc(cells, isFigure) && !bytes.HasSuffix(record.Trim(cells[0].Text), []byte(":"))
 }
 
 // headsFigures reports whether some word of a header has mostly figures below it.
