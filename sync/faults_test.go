@@ -154,6 +154,10 @@ func (d faultyDestination) Twins(ctx context.Context, keys connector.Keys) ([]in
 	return guarded(d.fault, func() ([]int, error) { return d.Destination.Twins(ctx, keys) })
 }
 
+func (d faultyDestination) Respell(ctx context.Context, column table.Column, values table.Rows, each func(int, table.Value)) error {
+	return d.do(func() error { return d.Destination.Respell(ctx, column, values, each) })
+}
+
 func (d faultyDestination) Lock(ctx context.Context) (connector.Lock, error) {
 	lock, err := guarded(d.fault, func() (connector.Lock, error) { return d.Destination.Lock(ctx) })
 	if err != nil && lock != nil {
@@ -177,6 +181,14 @@ type faultyTx struct {
 
 func (t faultyTx) Insert(ctx context.Context, load connector.Load) error {
 	return t.do(func() error { return t.Tx.Insert(ctx, load) })
+}
+
+func (t faultyTx) Update(ctx context.Context, edit connector.Edit) (int64, error) {
+	return guarded(t.fault, func() (int64, error) { return t.Tx.Update(ctx, edit) })
+}
+
+func (t faultyTx) Delete(ctx context.Context, edit connector.Edit) (int64, error) {
+	return guarded(t.fault, func() (int64, error) { return t.Tx.Delete(ctx, edit) })
 }
 
 func (t faultyTx) Fence(ctx context.Context, exclusive bool) error {

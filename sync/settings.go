@@ -21,6 +21,7 @@ type (
 
 // The settings that take one of a few words.
 type (
+	Deletes     = job.Deletes
 	Duplicates  = job.Duplicates
 	EachFile    = job.EachFile
 	Feed        = job.Feed
@@ -32,6 +33,13 @@ type (
 	Multiple    = job.Multiple
 	NewColumns  = job.NewColumns
 	RowSecurity = job.RowSecurity
+)
+
+// The values of Deletes.
+const (
+	WriteTombstones = job.WriteTombstones
+	IgnoreDeletes   = job.IgnoreDeletes
+	DeleteRows      = job.DeleteRows
 )
 
 // The values of Duplicates.
@@ -57,15 +65,19 @@ const (
 
 // The values of Generator.
 const (
-	GenerateUUID     = job.GenerateUUID
-	GenerateNow      = job.GenerateNow
-	GenerateLocalNow = job.GenerateLocalNow
-	GenerateRunID    = job.GenerateRunID
-	GenerateFileName = job.GenerateFileName
-	GenerateLine     = job.GenerateLine
-	GenerateVersion  = job.GenerateVersion
-	GenerateHash     = job.GenerateHash
-	GenerateDeleted  = job.GenerateDeleted
+	GenerateUUID      = job.GenerateUUID
+	GenerateNow       = job.GenerateNow
+	GenerateLocalNow  = job.GenerateLocalNow
+	GenerateRunID     = job.GenerateRunID
+	GenerateFileName  = job.GenerateFileName
+	GenerateLine      = job.GenerateLine
+	GenerateVersion   = job.GenerateVersion
+	GenerateHash      = job.GenerateHash
+	GenerateDeleted   = job.GenerateDeleted
+	GenerateValidFrom = job.GenerateValidFrom
+	GenerateValidTo   = job.GenerateValidTo
+	GenerateCurrent   = job.GenerateCurrent
+	GenerateChangedAt = job.GenerateChangedAt
 )
 
 // The values of IfMissing.
@@ -93,6 +105,7 @@ const (
 const (
 	NewRows  = job.NewRows
 	Versions = job.Versions
+	Upsert   = job.Upsert
 )
 
 // The values of Multiple.

@@ -135,7 +135,7 @@ func warnOfLeftSlots(ctx context.Context, before, after jobfile.File) {
 
 // summaryLine has nothing to say of a run that found nothing. The log tells of faults.
 func summaryLine(p *page, s sync.Summary) {
-	if s.Inserted+s.Rejected == 0 && (s.Status != sync.Paused || s.Pass == "feed") {
+	if s.Inserted+s.Updated+s.Deleted+s.Rejected == 0 && (s.Status != sync.Paused || s.Pass == "feed") {
 		return
 	}
 	pass := ""

@@ -89,14 +89,14 @@ func unpairedRows(u report.Unpaired) (rows [][]string) {
 }
 
 func rowsText(s sync.Summary) string {
-	inserted := " inserted"
+	inserted, updated, deleted := " inserted", "updated", "deleted"
 	if s.DryRun {
-		inserted = " to insert"
+		inserted, updated, deleted = " to insert", "to update", "to delete"
 	}
 	if s.Tombstones > 0 {
 		inserted += " (" + number(s.Tombstones) + " " + english.PluralWord(int(s.Tombstones), "tombstone", "") + ")"
 	}
-	return number(s.Inserted) + inserted + ", " + number(s.Skipped) + " already there" + leftOut(s)
+	return number(s.Inserted) + inserted + ifAny(s.Updated, updated) + ifAny(s.Deleted, deleted) + ", " + number(s.Skipped) + " already there" + leftOut(s)
 }
 
 func passText(s sync.Summary) string {
@@ -123,7 +123,7 @@ func verdict(s sync.Summary) string {
 
 // leftOut counts each row once, though a rejected duplicate is in two of the counts.
 func leftOut(s sync.Summary) string {
-	if s.Duplicates > 0 && s.Inserted+s.Skipped+s.Duplicates+s.Rejected > s.KeysRead {
+	if s.Duplicates > 0 && s.Inserted+s.Updated+s.Deleted+s.Skipped+s.Duplicates+s.Rejected > s.KeysRead {
 		return ifAny(s.Rejected, "rejected") + " (" + number(s.Duplicates) + " for a duplicate key)"
 	}
 	return ifAny(s.Duplicates, "with a duplicate key") + ifAny(s.Rejected, "rejected")

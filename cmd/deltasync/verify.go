@@ -30,7 +30,7 @@ func (v *verifyCommand) text(p *page, c sync.Comparison, mode sync.Mode) {
 	switch {
 	case !c.Matches():
 		verdict = "differences found"
-	case v.Values:
+	case c.Values:
 		verdict = "keys and values match"
 	}
 	p.line(heading(c.Job, c.Destination), ": ", verdict, " (", seconds(c.Seconds), ")")

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"fmt"
 	"slices"
+	"time"
 
 	"deltasync/checkpoint"
 	"deltasync/internal/job"
@@ -40,6 +41,10 @@ type Batch struct {
 	Unfiltered, InOrder bool
 	// Inserts marks the rows that a feed gave as inserted, where that needs a check.
 	Inserts map[int]bool
+	// Committed is the time of the feed's change whose rows are being added, and times
+	// has that of each row, for a job that needs it.
+	Committed time.Time
+	times     []table.Value
 	// Rejected says that the batch has committed without some of its rows.
 	Rejected bool
 
@@ -109,6 +114,7 @@ func (b *Batch) Reset(kept report.Counts) {
 	b.sortKeys.Reset()
 	b.SourceKeys.Reset()
 	clear(b.Inserts)
+	b.times = nil
 	clear(b.missed)
 	b.Counts, b.Stamps, b.Unsettled, b.Refusals, b.live, b.liveKeys = kept, nil, nil, nil, nil, nil
 }
@@ -123,6 +129,9 @@ func (b *Batch) Keep(source, row table.Row, key []byte) error {
 			b.scratch = table.AppendOrder(b.scratch, row[column.position], &b.Converter.Pairs.To[column.position], column.descending)
 		}
 		b.sortKeys.Add(b.scratch)
+	}
+	if b.Converter.Pairs.Timed {
+		b.noteTime(source)
 	}
 	if b.hasChanges {
 		b.scratch = b.Converter.Pairs.AppendSourceKey(b.scratch[:0], source)

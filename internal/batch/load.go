@@ -20,6 +20,8 @@ type Load struct {
 	made  []mapping.MadeColumn
 	// ids holds each row's UUID, for the made columns that need one.
 	ids [][]uuid.UUID
+	// given has what gives each row's value, for the made columns where rows differ.
+	given []func(c *mapping.MadeColumn, position int) (table.Value, error)
 	// stamps, if set, are those of rows.
 	stamps  []Stamp
 	row     table.Row
@@ -37,6 +39,8 @@ func (l *Load) At(n int) (table.Row, error) {
 	l.scratch.Reset()
 	for i, ids := range l.ids {
 		switch made := &l.made[i]; {
+		case l.given[i] != nil:
+			l.row[len(row)+i], err = l.given[i](made, l.picks[n])
 		case ids != nil:
 			l.row[len(row)+i], err = made.At(time.Time{}, ids[n][:], &l.scratch)
 		case l.stamps != nil && made.Generate.Stamps():
@@ -52,6 +56,7 @@ func (l *Load) At(n int) (table.Row, error) {
 // NewLoad generates the values of the made columns. stamps may be nil.
 func NewLoad(p *mapping.Pairing, rows table.Rows, stamps []Stamp, picks []int, runID uuid.UUID) (*Load, error) {
 	l := &Load{stamps: stamps, rows: rows, picks: picks, made: p.Made, ids: make([][]uuid.UUID, len(p.Made)), row: make(table.Row, len(p.To)+len(p.Made))}
+	l.given = make([]func(*mapping.MadeColumn, int) (table.Value, error), len(p.Made))
 	now := time.Now()
 	for i, made := range p.Made {
 		var err error

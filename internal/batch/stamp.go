@@ -2,11 +2,12 @@ package batch
 
 import "deltasync/internal/latest"
 
-// Stamp is what a mode that compares rows knows of one row. Its Number is set when
-// the row is picked for a write.
+// Stamp is what a mode that compares rows knows of one row. Its Number and Write are
+// set when the row is picked for a write.
 type Stamp struct {
 	latest.Version
-	Role Role
+	Role  Role
+	Write Write
 	// After is the version that a Gone row was read from.
 	After int64
 	// Arrives says that a feed gave the row as new to its key.

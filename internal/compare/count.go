@@ -16,6 +16,7 @@ import (
 	"deltasync/internal/resolve"
 	"deltasync/internal/retry"
 	"deltasync/internal/spill"
+	"deltasync/internal/stored"
 	"deltasync/internal/table"
 )
 
@@ -48,9 +49,10 @@ const (
 	// A record is the hash of the folded key, the key's length, the key, the side
 	// and the hash of the values, so that keys which may be equal sort together.
 	// A version adds its number and whether it is a tombstone, and a row of
-	// Files the position of its file.
-	recordHead, recordTail  = 8 + 4, 1 + 8
-	inSource, inDestination = 0, 1
+	// Files the position of its file. Where rows are edited, the records of both sides
+	// end with the hash that a run goes by.
+	recordHead, recordTail          = 8 + 4, 1 + 8
+	inSource, inDestination, inKept = 0, 1, 2
 	// unfoldable stands for the hash of a key that may equal any other. It sorts first.
 	unfoldable = 0
 )
@@ -94,7 +96,20 @@ func countRows(ctx context.Context, j *resolve.Job, c *Count, source connector.S
 	pairs := j.Pairs.Existing(c.Values)
 	converter := pairs.Converter()
 	read := j.WithReferences(j.Paced(source))
-	return read(ctx, connector.Selection{Columns: pairs.From, Match: c.Match, KeysOnly: !c.Values}, func(row table.Row) error {
+	hasher := pairs.Hasher()
+	add := func(key []byte, row table.Row) error {
+		tail := file
+		if pairs.Edits {
+			hash := hasher.Hash(row)
+			tail = slices.Concat(file, hash[:])
+		}
+		return c.add(pairs.Key, key, inSource, c.HashValues(pairs, row), tail)
+	}
+	// Rows wait for the read to end before the destination is asked how it spells them.
+	respells, waiting := c.Destination && stored.Respells(j), table.NewBuffer(len(pairs.To), resolve.SmallestRange)
+	defer waiting.Close()
+	var positions []int
+	err := read(ctx, connector.Selection{Columns: pairs.From, Match: c.Match, KeysOnly: !c.Values}, func(row table.Row) error {
 		if why := converter.ConvertKey(row); why != nil {
 			if c.unfit++; c.unfit <= mostSamples {
 				c.unfitSamples = append(c.unfitSamples, pairs.Label(row))
@@ -104,12 +119,20 @@ func countRows(ctx context.Context, j *resolve.Job, c *Count, source connector.S
 			}
 			return nil
 		}
-		var hash uint64 // 0 for a row that does not convert, and so is like no other
-		if c.Values && converter.ConvertRest(row) == nil {
-			hash = c.HashValues(pairs, converter.Row)
+		switch {
+		case !c.Values || converter.ConvertRest(row) != nil:
+			// With no hash, a row that does not convert is like no other.
+			return c.add(pairs.Key, converter.Encoded, inSource, 0, file)
+		case respells:
+			positions = append(positions, waiting.Len())
+			return waiting.Append(converter.Row)
 		}
-		return c.add(pairs.Key, converter.Encoded, inSource, hash, file)
+		return add(converter.Encoded, converter.Row)
 	})
+	if err != nil {
+		return err
+	}
+	return stored.Respell(ctx, j, pairs.To, waiting, positions, func(_ int, row table.Row) error { return add(pairs.Key.Append(nil, row), row) })
 }
 
 func countDestination(ctx context.Context, j *resolve.Job, c *Count) error {
@@ -117,15 +140,26 @@ func countDestination(ctx context.Context, j *resolve.Job, c *Count) error {
 		return nil
 	}
 	pairs, stamps, versions := j.Pairs.Existing(c.Values), j.Pairs.StampReader(), j.Settings.Mode.KeepsVersions()
+	if err := stored.EachKept(ctx, j, nil, func(key []byte) error { return c.add(pairs.Key, key, inKept, 0, nil) }); err != nil {
+		return err
+	}
+	hasher := pairs.Hasher()
 	var key, version []byte
 	return connector.Blame("destination", j.Destination.Scan(ctx, slices.Concat(pairs.To, stamps.Columns), pairs.Scope, !c.Values && !versions, func(row table.Row) error {
 		var hash uint64
 		if c.Values {
 			hash = c.HashValues(pairs, row[:len(pairs.To)])
 		}
-		if versions {
-			stored := stamps.Read(row)
-			version = append(binary.BigEndian.AppendUint64(version[:0], uint64(stored.Number)), byte(table.BoolValue(stored.Deleted).Int))
+		if err := stamps.Check(row); err != nil {
+			return err
+		}
+		if versions || pairs.Edits {
+			stamp := stamps.Read(row)
+			version = append(binary.BigEndian.AppendUint64(version[:0], uint64(stamp.Number)), byte(table.BoolValue(stamp.Deleted).Int))
+		}
+		if pairs.Edits {
+			edited := hasher.Hash(row)
+			version = append(version, edited[:]...)
 		}
 		key = pairs.Key.Append(key[:0], row)
 		return c.add(pairs.Key, key, inDestination, hash, version)

@@ -8,6 +8,7 @@ import (
 	"deltasync/internal/connector/flatfile"
 	"deltasync/internal/delivery"
 	"deltasync/internal/job"
+	"deltasync/internal/latest"
 	"deltasync/internal/observe"
 	"deltasync/internal/report"
 	"deltasync/internal/resolve"
@@ -15,16 +16,18 @@ import (
 
 // deliveredRow is a source row in one of a Count's Files.
 type deliveredRow struct {
-	file int
-	hash uint64
+	file   int
+	hash   uint64
+	edited latest.Hash
 }
 
 // inFile returns the key as it would be if that file were the whole source.
 func (k KeyCount) inFile(file int) KeyCount {
-	k.File, k.Source, k.SourceHashes = file, 0, nil
+	k.File, k.Source, k.SourceHashes, k.sourceRows = file, 0, nil, nil
 	for _, row := range k.delivered {
 		if row.file == file {
 			k.Source, k.SourceHashes = k.Source+1, append(k.SourceHashes, row.hash)
+			k.sourceRows = append(k.sourceRows, row.edited)
 		}
 	}
 	return k
@@ -40,8 +43,11 @@ func fileByFile(j *resolve.Job, files int, each func(*KeyCount) error) func(*Key
 			if err := each(&key); err != nil {
 				return err
 			}
-			if key.Source > 0 || j.Settings.FindsDeletes() {
+			if key.Source > 0 || j.Settings.FindsDeletes() && !key.Kept {
 				key.versions, key.destination, key.destinationHashes = nil, min(key.Source, 1), key.SourceHashes[:min(key.Source, 1)]
+			}
+			if key.Source > 0 && key.edits {
+				key.versions = []countedVersion{{hash: key.SourceHashes[0], edited: key.sourceRows[0]}}
 			}
 		}
 		return nil

@@ -14,7 +14,7 @@ import (
 	"deltasync/internal/table"
 )
 
-// DryRun counts what a sweep would do, from the keys alone unless it keeps versions.
+// DryRun counts what a sweep would do, from the keys alone unless it compares rows.
 func DryRun(ctx context.Context, j *resolve.Job, restart bool) error {
 	observe.From(ctx).Note(func(s *report.Summary) {
 		s.AsOf, s.Columns, s.Unpaired = time.Now().UTC().Truncate(time.Millisecond), j.Pairs.List(), j.Pairs.Unpaired
@@ -52,16 +52,24 @@ func DryRun(ctx context.Context, j *resolve.Job, restart bool) error {
 		if would.KeysRead += key.Source; versions {
 			would.RowsRead += key.Source
 		}
-		if j.Settings.FindsDeletes() && key.Source == 0 && key.Live() {
+		if j.Settings.FindsDeletes() && key.Source == 0 && key.Live() && !key.Kept {
 			gone[key.File]++
-			would.KeysRead, would.Inserted, would.Tombstones = would.KeysRead+1, would.Inserted+1, would.Tombstones+1
+			if would.KeysRead++; j.Pairs.Edits {
+				would.Deleted++
+			} else {
+				would.Inserted, would.Tombstones = would.Inserted+1, would.Tombstones+1
+			}
 			return nil
 		}
 		if key.Source == 0 || key.Live() && (!versions || !key.differs()) {
 			would.Skipped += key.Source
 			return nil
 		}
-		would.Inserted++
+		if j.Pairs.Edits && key.Live() && (j.Pairs.Period == nil || !key.needsVersion()) {
+			would.Updated++
+		} else {
+			would.Inserted++
+		}
 		if would.Duplicates += key.Source - 1; key.Source > 1 && would.Duplicate == "" {
 			would.Duplicate = j.Pairs.LabelKey(key.Spellings[0])
 		}

@@ -1,6 +1,11 @@
 package compare
 
-import "slices"
+import (
+	"slices"
+
+	"deltasync/internal/latest"
+	"deltasync/internal/mapping"
+)
 
 // KeyCount is one business key, as the destination compares keys.
 type KeyCount struct {
@@ -10,6 +15,11 @@ type KeyCount struct {
 	SourceHashes, destinationHashes []uint64
 	// versions are the destination's rows, for Versions.
 	versions []countedVersion
+	// Kept says that keep_where saves the key from deletes.
+	Kept bool
+	// edits says that rows are edited, and sourceRows then has the hashes that a run goes by.
+	edits      bool
+	sourceRows []latest.Hash
 	// delivered are the source's rows in a Count of Files, and File is the one of
 	// those that the key has been narrowed to.
 	delivered []deliveredRow
@@ -21,6 +31,7 @@ type countedVersion struct {
 	number  int64
 	deleted bool
 	hash    uint64
+	edited  latest.Hash
 }
 
 // current returns the hashes of the key's latest rows, unless those are tombstones.
@@ -46,11 +57,26 @@ func (k *KeyCount) Live() bool {
 
 // differs reports whether a current row has values that no source row has.
 func (k *KeyCount) differs() bool {
+	if k.edits {
+		return k.differsBy(func(a, b latest.Hash) bool { return a == b })
+	}
 	return slices.ContainsFunc(k.current(), func(hash uint64) bool { return hash != 0 && !slices.Contains(k.SourceHashes, hash) })
+}
+
+// needsVersion is differs for the columns that are not overwritten.
+func (k *KeyCount) needsVersion() bool { return k.differsBy(mapping.SameVersion) }
+
+func (k *KeyCount) differsBy(same func(a, b latest.Hash) bool) bool {
+	return slices.ContainsFunc(k.versions, func(v countedVersion) bool {
+		return !v.deleted && v.hash != 0 && !slices.ContainsFunc(k.sourceRows, func(row latest.Hash) bool { return same(row, v.edited) })
+	})
 }
 
 // doubled reports whether the destination has the key, or a version of it, twice.
 func (k *KeyCount) doubled() bool {
+	if k.edits {
+		return len(k.current()) > 1
+	}
 	if k.versions == nil || k.destination == 1 {
 		return k.destination > 1
 	}

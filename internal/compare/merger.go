@@ -7,6 +7,7 @@ import (
 	"encoding/binary"
 	"slices"
 
+	"deltasync/internal/latest"
 	"deltasync/internal/resolve"
 	"deltasync/internal/stored"
 	"deltasync/internal/table"
@@ -42,19 +43,29 @@ func (m *merger) add(ctx context.Context, record []byte) error {
 		}
 	}
 	if len(m.group) == 0 || !bytes.Equal(key, m.group[len(m.group)-1].Spellings[0]) {
-		m.group = append(m.group, KeyCount{Spellings: [][]byte{bytes.Clone(key)}})
+		m.group = append(m.group, KeyCount{Spellings: [][]byte{bytes.Clone(key)}, edits: m.job.Pairs.Edits})
 	}
 	count := &m.group[len(m.group)-1]
+	if tail[0] == inKept {
+		count.Kept = true
+		return nil
+	}
 	rows, hashes := &count.Source, &count.SourceHashes
 	if tail[0] == inDestination {
 		rows, hashes = &count.destination, &count.destinationHashes
 	}
 	*rows++
 	values := binary.BigEndian.Uint64(tail[1:])
-	if version := tail[recordTail:]; len(version) > 0 && tail[0] == inSource {
-		count.delivered = append(count.delivered, deliveredRow{int(binary.BigEndian.Uint32(version)), values})
+	version, edited := tail[recordTail:], latest.Hash{}
+	if end := len(version) - len(edited); end >= 0 {
+		if version, edited = version[:end], latest.Hash(version[end:]); tail[0] == inSource {
+			count.sourceRows = append(count.sourceRows, edited)
+		}
+	}
+	if len(version) > 0 && tail[0] == inSource {
+		count.delivered = append(count.delivered, deliveredRow{int(binary.BigEndian.Uint32(version)), values, edited})
 	} else if len(version) > 0 {
-		count.versions = append(count.versions, countedVersion{int64(binary.BigEndian.Uint64(version)), version[8] != 0, values})
+		count.versions = append(count.versions, countedVersion{int64(binary.BigEndian.Uint64(version)), version[8] != 0, values, edited})
 	} else if m.census.Values && (len(*hashes) == 0 || (*hashes)[len(*hashes)-1] != values) {
 		*hashes = append(*hashes, values)
 	}
@@ -114,6 +125,7 @@ func (m *merger) mergeTwins(ctx context.Context) error {
 			kept.SourceHashes = append(kept.SourceHashes, twin.SourceHashes...)
 			kept.destinationHashes = append(kept.destinationHashes, twin.destinationHashes...)
 			kept.delivered = append(kept.delivered, twin.delivered...)
+			kept.Kept, kept.sourceRows = kept.Kept || twin.Kept, append(kept.sourceRows, twin.sourceRows...)
 			kept.versions = append(kept.versions, twin.versions...)
 		}
 	}

@@ -33,7 +33,7 @@ func Verify(ctx context.Context, settings job.Job, options report.VerifyOptions)
 	if err != nil {
 		return result, s.Named(err)
 	}
-	result.Unpaired = j.Pairs.Unpaired
+	result.Unpaired, result.Values = j.Pairs.Unpaired, options.Values || j.Pairs.Edits
 	c := &Count{Destination: true, Values: values, Files: files, Each: inDecidingFile(j, func(key *KeyCount) error {
 		addKey(&result, key, j.Pairs)
 		return nil
@@ -57,6 +57,8 @@ func Verify(ctx context.Context, settings job.Job, options report.VerifyOptions)
 // verifiesValues adds the values where equal keys do not show that the rows are the same.
 func verifiesValues(ctx context.Context, j *resolve.Job, options report.VerifyOptions) (bool, error) {
 	switch {
+	case j.Pairs.Edits:
+		return true, nil
 	case options.Values || j.Settings.Duplicates == job.KeepFirst:
 		return options.Values, nil
 	case j.Pairs.KeyedByLine():
@@ -83,7 +85,7 @@ func addKey(c *report.Comparison, key *KeyCount, pairs *mapping.Pairing) {
 	c.SourceRows += key.Source
 	c.DestinationRows += key.destination
 	c.Repeated += max(key.Source-1, 0)
-	if key.versions != nil {
+	if key.versions != nil && (!pairs.Edits || pairs.Period != nil) {
 		if c.History += key.destination; key.Live() {
 			c.History--
 		}
@@ -92,7 +94,7 @@ func addKey(c *report.Comparison, key *KeyCount, pairs *mapping.Pairing) {
 		note(&c.Duplicated, &c.Samples.Duplicated)
 	}
 	switch live := key.Live(); {
-	case !live && key.Source == 0:
+	case (!live || key.Kept) && key.Source == 0:
 	case !live:
 		note(&c.Missing, &c.Samples.Missing)
 	case key.Source == 0:

@@ -126,6 +126,8 @@ type Into struct {
 	StateSchema string
 	// ForScript accepts a missing StateSchema, if Shape.MakeSchemas can create it.
 	ForScript bool
+	// Rights are what Denied and Dialect.Grants go by.
+	Rights Rights
 }
 
 // Constant confines a call to the rows where Column has Value.
@@ -157,6 +159,12 @@ type Destination interface {
 	// Twins returns for each key the position of the first key that equals it.
 	// It goes by the Columns alone, so the table need not exist.
 	Twins(ctx context.Context, keys Keys) ([]int, error)
+	// Respells reports whether a read of a column may give other text than was written,
+	// as for JSON that the server parses.
+	Respells(column table.Column) bool
+	// Respell gives values of such a column, each a row of its own, as a read would once
+	// they were stored. It passes over NULLs and those that the column would refuse.
+	Respell(ctx context.Context, column table.Column, values table.Rows, each func(position int, v table.Value)) error
 	// Lock takes the table, however its name was spelt, for this runner, or
 	// fails with ErrLocked after a quarter of a second. The table must exist.
 	// A dead runner's lock frees itself.
@@ -168,7 +176,7 @@ type Destination interface {
 	// Begin starts a transaction in which each statement sees what has been
 	// committed before it. One that is not for writing changes nothing on disk.
 	Begin(ctx context.Context, write bool) (Tx, error)
-	// Denied lists what this login lacks to read and insert into the table and
+	// Denied lists what this login lacks for its Rights on the table and
 	// to use the named state tables, each as the statement that grants it.
 	Denied(ctx context.Context, stateTables []string) ([]string, error)
 	Dialect() Dialect
@@ -188,6 +196,10 @@ type Tx interface {
 	// returns, deferred ones too, and a row that breaks one makes it fail as
 	// Refused or Duplicate. NULL stays NULL and identity values are kept.
 	Insert(ctx context.Context, load Load) error
+	// Update and Delete bulk-copy an edit to a temporary table, and join the table to
+	// that. They return how many of its rows they changed, and fail as Insert does.
+	Update(ctx context.Context, edit Edit) (int64, error)
+	Delete(ctx context.Context, edit Edit) (int64, error)
 	// Probe is Destination.Probe for the keys that this transaction has inserted. It
 	// may miss the rows of other transactions.
 	Probe(ctx context.Context, keys Keys, scope []Constant) ([]bool, error)

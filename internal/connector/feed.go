@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"time"
 
 	"deltasync/internal/table"
 )
@@ -33,6 +34,8 @@ type FeedRequest struct {
 	// For ChangeTracking they are just the key.
 	Columns []table.Column
 	Purpose Purpose
+	// Times asks for Change.Committed, where that costs more.
+	Times bool
 	// Waiting, if set, is called every few seconds while Start or Review waits for
 	// a transaction. An error ends the wait, and is returned.
 	Waiting func(holder string) error
@@ -131,6 +134,8 @@ type Change struct {
 	Position Position
 	// Old and New are whole rows, with each value as Source.Read would give it.
 	Old, New table.Row
+	// Committed is when the change's transaction did, and zero if that is not known.
+	Committed time.Time
 }
 
 // ErrGap says that a feed cannot give all the changes after a position, as when

@@ -51,6 +51,7 @@ func (p *pass) copy(ctx context.Context) error {
 	reader := extract.Reader{Job: p.job, Mode: m, Cache: p.cache}
 	w := &writer.Writer{
 		Job: p.job, Mode: m, Cache: p.cache, Plan: p.plan, Rejects: p.run.rejects, Steps: p.steps, Sentinel: p.strategy.sentinel, Duplicates: check,
+		Follows:      p.strategy.kind == state.Feed,
 		AwaitParents: p.run.awaitParents,
 	}
 	to, follower := writer.Committer(w), (*feed.Follower)(nil)

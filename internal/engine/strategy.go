@@ -190,7 +190,7 @@ func (s *strategy) finish(ctx context.Context, j *resolve.Job, plan *checkpoint.
 	if s.kind == state.Sweep {
 		next.SweptAt = plan.AsOf
 	}
-	if s.kind == state.Sweep || len(next.Sentinel.Key) == 0 {
+	if s.kind == state.Sweep || len(next.Sentinel.Key) == 0 || s.sentinel.Deleted() {
 		if next.Sentinel, err = s.sentinel.Renew(ctx); err != nil {
 			return err
 		}

@@ -138,7 +138,7 @@ func listLive(ctx context.Context, j *resolve.Job, c *compare.Count, keys *spill
 		if !key.Live() {
 			return nil
 		}
-		if live++; key.Source == 0 {
+		if live++; key.Source == 0 && !key.Kept {
 			for _, spelling := range key.Spellings {
 				err = errors.Join(err, keys.AppendRecord(spelling))
 			}

@@ -68,11 +68,14 @@ func (p Moved) Produce(ctx context.Context, to writer.Committer) error {
 }
 
 // copyAbsent copies the rows of those keys that the destination lacks. Deletes goes
-// back for the live keys that no range had.
+// back for the live keys that no range had, so without it those are compared here.
 func (p Moved) copyAbsent(ctx context.Context, keys []mapping.KeyPair, to writer.Committer) error {
 	has, err := p.Reader.Mode.Has(ctx, mapping.KeysOf(keys))
 	if err != nil {
 		return err
+	}
+	if p.Reader.Job.Settings.Mode.ComparesRows() && p.Reader.Mode.Deletes() == nil {
+		clear(has)
 	}
 	var absent []mapping.KeyPair
 	for i, key := range keys {

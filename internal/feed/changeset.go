@@ -73,6 +73,7 @@ func (s *changeSet) add(change *connector.Change) error {
 	case connector.Truncate:
 		s.truncates, s.beforeTruncate = s.follower.reader.Mode.Deletes() != nil, s.at
 	default:
+		s.batch.Committed = change.Committed
 		return s.addRows(change)
 	}
 	return nil

@@ -66,7 +66,7 @@ func (j Job) checkFeedSettings(m *Mistakes) {
 	}
 	for setting := range j.Destination.Lookups() {
 		if j.Mode.ComparesRows() {
-			refuse(setting, "under mode: versions, since a row's former values would be looked up in today's reference")
+			refuse(setting, "under mode: "+string(j.Mode)+", since a row's former values would be looked up in today's reference")
 		}
 	}
 	if j.Duplicates != "" && j.Duplicates != j.Mode.PlainDuplicates() {

@@ -61,7 +61,7 @@ func (j Job) WithDefaults() Job {
 		j.Source.File = secret.Hidden
 	}
 	j.Name = cmp.Or(j.Name, j.Destination.Table)
-	if j.Mode = cmp.Or(j.Mode, NewRows); j.Mode.KeepsVersions() {
+	if j.Mode = cmp.Or(j.Mode, NewRows); j.Mode.KeepsVersions() && !j.ClosesVersions() {
 		j.Destination.Map = withVersionColumns(j.Destination.Map)
 	}
 	if j.Destination.Create && len(j.Destination.Columns) == 0 {
@@ -116,6 +116,7 @@ func (j Job) CheckSettings(m *Mistakes) {
 		OneOf(m, "duplicates", j.Duplicates, KeepFirst, RejectDuplicates, FailOnDuplicates)
 	}
 	j.MaxDeletes.check(m)
+	j.checkEdits(m)
 	OneOf(m, "destination.new_columns", j.Destination.NewColumns, IgnoreColumns, AddColumns, FailOnColumns)
 	OneOf(m, "destination.indexes", j.Destination.Indexes, KeepIndexes, RebuildIndexes)
 	if j.Workers < 1 || j.Workers > MostWorkers {

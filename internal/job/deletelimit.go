@@ -35,6 +35,10 @@ func (j Job) CheckDeletes(cause string, keys, live int64) error {
 	if keys <= most {
 		return nil
 	}
-	return fmt.Errorf("%s %d of the destination's %d live keys, and max_deletes allows %d, so no tombstone was written; "+
-		"if those keys are meant to be gone, run once with --allow-deletes or raise max_deletes", cause, keys, live, most)
+	spared := "no tombstone was written"
+	if j.EditsRows() {
+		spared = "none was deleted"
+	}
+	return fmt.Errorf("%s %d of the destination's %d live keys, and max_deletes allows %d, so %s; "+
+		"if those keys are meant to be gone, run once with --allow-deletes or raise max_deletes", cause, keys, live, most, spared)
 }

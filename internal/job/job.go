@@ -17,6 +17,8 @@ type Job struct {
 	Destinations []Destination
 	// Mode defaults to NewRows.
 	Mode Mode
+	// Deletes defaults to WriteTombstones under Versions, and otherwise to IgnoreDeletes.
+	Deletes Deletes
 	// With no Duplicates, equal rows count as one, and different rows with one key fail
 	// the run. Under NewRows they go to the rejects file instead, if there is one.
 	Duplicates Duplicates
@@ -118,6 +120,11 @@ type Destination struct {
 	Create bool
 	// Columns, if set, are the only columns filled besides Key and Map.
 	Columns []string
+	// Update names the columns that are overwritten in place. Under Upsert they are the
+	// only ones, and the default is all. Under Versions they make no version.
+	Update []string
+	// KeepWhere holds for the rows that are never deleted, in the destination's SQL.
+	KeepWhere string
 	// When keeps the source rows for which it holds, in the source's SQL.
 	When string
 	// Map says what fills a destination column, where its name does not.
@@ -135,7 +142,7 @@ type Destination struct {
 	StateSchema string
 }
 
-// Mapping fills one destination column. Set exactly one field.
+// Mapping fills one destination column. Set exactly one of the fields before First.
 type Mapping struct {
 	// Column is a source column.
 	Column string
@@ -148,6 +155,14 @@ type Mapping struct {
 	Default  bool
 	Generate Generator
 	Lookup   *Lookup
+
+	// First is when a key's first version starts, for GenerateValidFrom.
+	First string
+	// Open is when a current version ends, for GenerateValidTo; empty for NULL.
+	Open string
+	// Values mark a current and a closed version, for GenerateCurrent; empty for
+	// true and false.
+	Values [2]string
 }
 
 // Generator is a value that deltasync makes for each row.
@@ -172,6 +187,14 @@ const (
 	GenerateVersion Generator = "version"
 	GenerateHash    Generator = "hash"
 	GenerateDeleted Generator = "deleted"
+	// GenerateValidFrom, GenerateValidTo and GenerateCurrent make a table of versions a
+	// type 2 dimension, in which a new version closes the one before.
+	GenerateValidFrom Generator = "valid_from"
+	GenerateValidTo   Generator = "valid_to"
+	GenerateCurrent   Generator = "current"
+	// GenerateChangedAt is the commit's time under a feed, the row's value of a time
+	// cursor, and otherwise the Summary's AsOf.
+	GenerateChangedAt Generator = "changed_at"
 )
 
 // Duplicates says what happens to a key that the source has twice.

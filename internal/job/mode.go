@@ -15,6 +15,20 @@ const (
 	// Versions adds a row whenever a key's values change, and a tombstone when
 	// the key leaves the source.
 	Versions Mode = "versions"
+	// Upsert adds a row for each new key, and updates those whose values differ.
+	Upsert Mode = "upsert"
+)
+
+// Deletes says what becomes of a key that leaves the source.
+type Deletes string
+
+// The ways to treat deletes.
+const (
+	// WriteTombstones ends the key's history, under Versions.
+	WriteTombstones Deletes = "tombstone"
+	IgnoreDeletes   Deletes = "ignore"
+	// DeleteRows deletes the key's row, under Upsert.
+	DeleteRows Deletes = "delete"
 )
 
 // traits is all that the packages outside package mode may ask about a Mode.
@@ -23,6 +37,7 @@ type traits struct{ comparesRows, keepsVersions bool }
 var modes = map[Mode]traits{
 	NewRows:  {},
 	Versions: {comparesRows: true, keepsVersions: true},
+	Upsert:   {comparesRows: true},
 }
 
 // ComparesRows reports whether a stored key needs a write when its values differ.
@@ -32,7 +47,9 @@ func (m Mode) ComparesRows() bool { return modes[m].comparesRows }
 func (m Mode) KeepsVersions() bool { return modes[m].keepsVersions }
 
 // FindsDeletes reports whether a key that leaves the source needs a write.
-func (j Job) FindsDeletes() bool { return j.Source.EachFile != ChangeFiles && j.Mode.KeepsVersions() }
+func (j Job) FindsDeletes() bool {
+	return j.Source.EachFile != ChangeFiles && (j.Deletes == DeleteRows || j.Mode.KeepsVersions() && j.Deletes != IgnoreDeletes)
+}
 
 // PlainDuplicates is the setting whose ranges and feed work as they do with none.
 func (m Mode) PlainDuplicates() Duplicates {

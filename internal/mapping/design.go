@@ -94,7 +94,9 @@ func (p *pairer) wantedColumns(creating bool) []wantedColumn {
 		case f.copied() && f.Column == "":
 			wanted = append(wanted, wantedColumn{p.to.Unquote(name), f.From})
 		case f.Value != nil || f.Generate != "":
-			wanted = append(wanted, wantedColumn{p.to.Unquote(name), table.Column{Type: madeType(f.Mapping), NotNull: true}})
+			// A marker may be NULL, so that the index which has it takes many closed versions.
+			marker := f.Generate == job.GenerateValidTo || f.Generate == job.GenerateCurrent
+			wanted = append(wanted, wantedColumn{p.to.Unquote(name), table.Column{Type: madeType(f.Mapping), NotNull: !marker}})
 		}
 	}
 	return wanted

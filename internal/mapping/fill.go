@@ -94,7 +94,8 @@ func (p *pairer) resolveEntry(ctx context.Context, setting string, entry job.Map
 	case f.Generate != "":
 		job.OneOf(p.m, setting+".generate", f.Generate,
 			job.GenerateUUID, job.GenerateNow, job.GenerateLocalNow, job.GenerateRunID, job.GenerateFileName, job.GenerateLine,
-			job.GenerateVersion, job.GenerateHash, job.GenerateDeleted)
+			job.GenerateVersion, job.GenerateHash, job.GenerateDeleted,
+			job.GenerateValidFrom, job.GenerateValidTo, job.GenerateCurrent, job.GenerateChangedAt)
 	}
 	f.faulty = len(*p.m) > before
 	return f, nil

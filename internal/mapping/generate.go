@@ -17,6 +17,10 @@ import (
 type MadeColumn struct {
 	To table.Column
 	job.Mapping
+	// Bound is First, Open or the first of Values, converted, and closed is the second.
+	Bound, closed table.Value
+	// zone is that of the times of changes that have none.
+	zone *time.Location
 }
 
 func (c MadeColumn) String() string {
@@ -32,7 +36,9 @@ func madeType(mapping job.Mapping) table.Type {
 	switch {
 	case mapping.Value != nil:
 		return table.Type{Kind: table.Text, Length: max(roomForOtherJobs, len(*mapping.Value))}
-	case mapping.Generate == job.GenerateNow:
+	case mapping.Values != [2]string{}:
+		return table.Type{Kind: table.Text, Length: max(len(mapping.Values[0]), len(mapping.Values[1]))}
+	case mapping.Generate == job.GenerateNow, isChangeTime(mapping.Generate):
 		return table.Type{Kind: table.Instant, Scale: 6}
 	case mapping.Generate == job.GenerateLocalNow:
 		return table.Type{Kind: table.Timestamp, Scale: 6}
@@ -40,22 +46,31 @@ func madeType(mapping job.Mapping) table.Type {
 		return table.Type{Kind: table.Int, Min: math.MinInt64, Max: math.MaxInt64}
 	case mapping.Generate == job.GenerateHash:
 		return table.Type{Kind: table.Binary, Length: len(latest.Hash{})}
-	case mapping.Generate == job.GenerateDeleted:
+	case mapping.Generate == job.GenerateDeleted, mapping.Generate == job.GenerateCurrent:
 		return table.Type{Kind: table.Bool}
 	}
 	return table.Type{Kind: table.UUID}
 }
 
 // addMade adds a column after trying a value on it.
-func (p *Pairing) addMade(to table.Column, mapping job.Mapping, key bool) error {
-	made, id := MadeColumn{to, mapping}, uuid.New()
+func (p *pairer) addMade(pairs *Pairing, to table.Column, mapping job.Mapping, key bool) error {
+	made, id := MadeColumn{To: to, Mapping: mapping}, uuid.New()
+	if isChangeTime(mapping.Generate) {
+		made.zone = p.changeZone(to)
+		if _, err := made.TimeOf(table.TimeValue(table.Instant, time.Now()), new(table.Scratch)); err != nil {
+			return err
+		}
+	}
+	if err := p.readBounds(&made); err != nil {
+		return err
+	}
 	value, err := made.At(time.Now(), id[:], new(table.Scratch))
 	if err != nil {
 		return err
 	}
-	p.Made = append(p.Made, made)
+	pairs.Made = append(pairs.Made, made)
 	if key {
-		p.Scope = append(p.Scope, connector.Constant{Column: to, Value: value})
+		pairs.Scope = append(pairs.Scope, connector.Constant{Column: to, Value: value})
 	}
 	return nil
 }
@@ -70,6 +85,10 @@ func (c MadeColumn) At(now time.Time, id []byte, scratch *table.Scratch) (table.
 		v = c.clock(now.UTC())
 	case c.Generate == job.GenerateLocalNow:
 		v = c.clock(now)
+	case c.Generate == job.GenerateValidTo, c.Generate == job.GenerateCurrent:
+		return c.Bound, nil
+	case isChangeTime(c.Generate):
+		return c.TimeOf(table.TimeValue(table.Instant, now), scratch)
 	case c.Generate.Stamps():
 		return c.Stamped(&latest.Version{Number: 1}, scratch)
 	}

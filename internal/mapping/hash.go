@@ -23,6 +23,8 @@ type Hasher struct {
 	encoded []byte
 	// sharedNames says that some column has an exactName.
 	sharedNames bool
+	// halves takes the place of columns for a job that edits rows.
+	halves *[2][]hashedColumn
 }
 
 type hashedColumn struct {
@@ -34,6 +36,9 @@ type hashedColumn struct {
 }
 
 func (p *Pairing) Hasher() *Hasher {
+	if p.Edits {
+		return &Hasher{halves: p.halves()}
+	}
 	h := new(Hasher)
 	for i, to := range p.To {
 		if p.Fills[i].Generate != "" {
@@ -56,6 +61,9 @@ func (p *Pairing) Hasher() *Hasher {
 }
 
 func (h *Hasher) Hash(row table.Row) latest.Hash {
+	if h.halves != nil {
+		return h.hashHalves(row)
+	}
 	h.encoded = h.encoded[:0]
 	for _, column := range h.columns {
 		if v := row[column.position]; !v.IsNull() {

@@ -47,7 +47,7 @@ func (p *Pairing) KeyLookedUp() bool {
 // SourceKey returns what is read for the key, and then the inputs of its lookups.
 // The source finds a row again by these.
 func (p *Pairing) SourceKey() []table.Column {
-	return append(slices.Clip(p.From[:len(p.Key)]), p.From[len(p.To):]...)
+	return append(slices.Clip(p.From[:len(p.Key)]), p.From[len(p.To):len(p.From)-p.cursors]...)
 }
 
 // AppendSourceKey encodes the sourceKey of a whole row, for the state tables. A
@@ -63,7 +63,7 @@ func (p *Pairing) AppendSourceKey(dst []byte, row table.Row) []byte {
 		}
 		dst = table.AppendRow(dst, part)
 	}
-	return table.AppendRow(dst, row[len(p.To):])
+	return table.AppendRow(dst, row[len(p.To):min(len(row), len(p.From)-p.cursors)])
 }
 
 // KeyReverses reports whether a stored key converts back to the source's own.

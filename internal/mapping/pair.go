@@ -73,6 +73,9 @@ func (in *Input) Pair(ctx context.Context, m *job.Mistakes) (*Pairing, error) {
 	p.checkMode()
 	pairs := p.build()
 	pairs.Lacking, pairs.Unpaired = lacking, p.unpaired(pairs)
+	p.findPeriod(pairs)
+	p.chooseOverwritten(pairs)
+	p.readCursor(pairs)
 	p.checkVersions(pairs)
 	pairs.Zone, pairs.References = p.zone, p.references
 	return pairs, zoneErr
@@ -257,7 +260,7 @@ func (p *pairer) place(pairs *Pairing, to table.Column, key bool) {
 		pairs.Fills = append(pairs.Fills, f)
 	default:
 		f.Value = p.localConstant("destination.map."+to.Name, f.Value, to.Type)
-		if err := pairs.addMade(to, f.Mapping, key); err != nil {
+		if err := p.addMade(pairs, to, f.Mapping, key); err != nil {
 			p.m.Add("destination.map.%s: %v; change the value or the column's type", to.Name, err)
 		}
 	}

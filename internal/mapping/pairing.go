@@ -13,7 +13,7 @@ import (
 // Existing returns the pairing cut down to the key and, with values, the other
 // copied columns that the destination has today.
 func (p *Pairing) Existing(values bool) *Pairing {
-	cut := &Pairing{Key: p.Key, Scope: p.Scope, Triggers: p.Triggers}
+	cut := &Pairing{Key: p.Key, Scope: p.Scope, Triggers: p.Triggers, Edits: p.Edits, Overwritten: p.Overwritten, Period: p.Period}
 	for i, to := range p.To {
 		if i < len(p.Key) || values && p.Fills[i].Generate == "" && !slices.Contains(table.Names(p.Lacking), to.Name) {
 			cut.From, cut.To, cut.Fills = append(cut.From, p.From[i]), append(cut.To, to), append(cut.Fills, p.Fills[i])
@@ -45,7 +45,7 @@ func (p *Pairing) Telling() []int {
 // Pairing is what fills each column of the destination.
 type Pairing struct {
 	// From[i] is read for to[i]. The key comes first. from ends with the inputs of
-	// the key's lookups, which fill nothing.
+	// the key's lookups and then the cursor, which fill nothing.
 	From, To []table.Column
 	Fills    []Fill
 	// Key is the start of to: the business key without its constants, which are
@@ -54,6 +54,16 @@ type Pairing struct {
 	Scope    []connector.Constant
 	KeyNames []string
 	Made     []MadeColumn
+
+	// Edits says that stored rows may change, and Overwritten names the columns that
+	// an update writes. Period is set for a type 2 dimension.
+	Edits       bool
+	Overwritten []string
+	Period      *Period
+	// Timed says that some column takes the time of a change. cursors is 1 if From
+	// ends with a cursor that may tell it.
+	Timed   bool
+	cursors int
 
 	// References is nil for a job with no lookups.
 	References *reference.Set

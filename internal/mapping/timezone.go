@@ -93,15 +93,20 @@ func (p *pairer) localizer(setting string, from *table.Column, to table.Type, ke
 	return func(v table.Value) (table.Value, error) { return zone.cross(v, to.Kind, key) }
 }
 
-func (z *timeZone) cross(v table.Value, to table.Kind, key bool) (table.Value, error) {
-	at := v
+// asTime parses text as the kind of time that it spells, and gives NULL if it is none.
+func asTime(v table.Value) table.Value {
 	if v.Kind == table.Text {
 		written := table.Type{Kind: table.Timestamp}
 		if _, clock, _ := bytes.Cut(v.Bytes, []byte(":")); bytes.ContainsAny(clock, "Z+-") {
 			written.Kind = table.Instant
 		}
-		at, _ = table.Convert(v, &table.Type{Kind: table.Text}, &written, new(table.Scratch)) // what is no time is refused later
+		v, _ = table.Convert(v, &table.Type{Kind: table.Text}, &written, new(table.Scratch)) // what is no time is refused later
 	}
+	return v
+}
+
+func (z *timeZone) cross(v table.Value, to table.Kind, key bool) (table.Value, error) {
+	at := asTime(v)
 	switch {
 	case !isCalendar(at.Kind) || !at.Finite() || (at.Kind == table.Instant) == (to == table.Instant):
 		return v, nil

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"deltasync/internal/job"
 	"deltasync/internal/latest"
@@ -53,10 +54,14 @@ func (p *pairer) checkMode() {
 		_, filled := p.fills[found[0].Name]
 		return !filled
 	}
-	if p.in.Settings.Mode.KeepsVersions() || !unfilled(job.GenerateVersion) || !unfilled(job.GenerateHash) {
+	remedy := "set mode: versions"
+	if p.in.Settings.ClosesVersions() {
+		remedy = "remove valid_to and current from destination.map, or fill another table"
+	}
+	if !unfilled(job.GenerateHash) || !p.in.Settings.ClosesVersions() && (p.in.Settings.Mode.KeepsVersions() || !unfilled(job.GenerateVersion)) {
 		return
 	}
-	p.m.Add("the destination has the columns of row versions, such as ds_version, and the job would not fill them; set mode: versions")
+	p.m.Add("the destination has the columns of row versions, such as ds_version, and the job would not fill them; %s", remedy)
 	for generator, name := range job.VersionColumns {
 		if unfilled(generator) {
 			p.fills[p.to.named(name)[0].Name] = reported
@@ -66,11 +71,11 @@ func (p *pairer) checkMode() {
 
 // checkVersions finds what keeps a table from holding several versions of a key.
 func (p *pairer) checkVersions(pairs *Pairing) {
+	if p.in.Settings.NeedsRanges() && !p.in.Ranges {
+		p.m.Add("stop_after: with mode: %s a source that has no index could never resume; set chunk.column", p.in.Settings.Mode)
+	}
 	if !p.in.Settings.Mode.KeepsVersions() {
 		return
-	}
-	if p.in.Settings.NeedsRanges() && !p.in.Ranges {
-		p.m.Add("stop_after: with mode: versions a source that has no index could never resume; set chunk.column")
 	}
 	for _, generator := range []job.Generator{job.GenerateVersion, job.GenerateHash, job.GenerateDeleted} {
 		count := 0
@@ -79,7 +84,7 @@ func (p *pairer) checkVersions(pairs *Pairing) {
 				count++
 			}
 		}
-		if count != 1 {
+		if count != 1 && pairs.Period == nil {
 			p.m.Add("destination.map: mode: versions needs one column with {generate: %s}, and has %d", generator, count)
 		}
 	}
@@ -91,11 +96,12 @@ func (p *pairer) checkVersions(pairs *Pairing) {
 	}
 }
 
-// UniqueNames returns the columns that tell the destination's rows apart.
+// UniqueNames returns the columns that tell the destination's rows apart or, in a type 2
+// dimension, that find a key's open row.
 func (p *Pairing) UniqueNames() []string {
 	names := slices.Clone(p.KeyNames)
 	for _, made := range p.Made {
-		if made.Generate == job.GenerateVersion {
+		if made.Generate == job.GenerateVersion || made.Generate == job.GenerateValidTo || made.Generate == job.GenerateCurrent {
 			names = append(names, made.To.Name)
 		}
 	}
@@ -122,12 +128,14 @@ type stampReader struct {
 	Columns []table.Column
 	holds   []job.Generator
 	scratch table.Scratch
+	period  *Period
+	now     time.Time
 }
 
 func (p *Pairing) StampReader() *stampReader {
-	r := new(stampReader)
+	r := &stampReader{period: p.Period, now: time.Now()}
 	for _, made := range p.Made {
-		if made.Generate.Stamps() && !slices.Contains(table.Names(p.Lacking), made.To.Name) {
+		if (made.Generate.Stamps() || made.Generate.Bounds()) && !slices.Contains(table.Names(p.Lacking), made.To.Name) {
 			r.Columns, r.holds = append(r.Columns, made.To), append(r.holds, made.Generate)
 		}
 	}
@@ -137,7 +145,14 @@ func (p *Pairing) StampReader() *stampReader {
 var versionType, deletedType = madeType(job.Mapping{Generate: job.GenerateVersion}), madeType(job.Mapping{Generate: job.GenerateDeleted})
 
 // Read gives zeros for what a row lacks, as one from before the table was adopted does.
+// In a type 2 dimension an open row outranks the closed ones, which count as deleted.
 func (r *stampReader) Read(row table.Row) (s latest.Version) {
+	if r.period != nil {
+		if stored, _ := r.Period(row); stored.Open { // Check has the error
+			return latest.Version{Number: openRank}
+		}
+		return latest.Version{Number: closedRank, Deleted: true}
+	}
 	r.scratch.Reset()
 	for i, v := range row[len(row)-len(r.Columns):] {
 		switch from := &r.Columns[i].Type; {

@@ -154,7 +154,7 @@ var errNoHash = errors.New("a stored row has no hash")
 
 // loadLatest reads the stored versions. Their hashes are enough while the rows
 // that seem changed can be fetched by an index, unless the columns have grown;
-// otherwise it hashes whole rows.
+// otherwise, and where rows are edited, it hashes whole rows.
 func loadLatest(ctx context.Context, j *resolve.Job, fold func(dst, key []byte) ([]byte, bool), grown bool) (cache *latest.Cache, err error) {
 	stamps, hasher := j.Pairs.StampReader(), j.Pairs.Hasher()
 	scan := func(whole bool) error {
@@ -165,12 +165,15 @@ func loadLatest(ctx context.Context, j *resolve.Job, fold func(dst, key []byte) 
 		}
 		var key []byte
 		return j.Destination.Scan(ctx, slices.Concat(columns, stamps.Columns), j.Pairs.Scope, false, func(row table.Row) error {
+			if err := stamps.Check(row); err != nil {
+				return err
+			}
 			stamp := stamps.Read(row)
 			v := latest.Version{Number: max(stamp.Number, 1), Hash: stamp.Hash, Deleted: stamp.Deleted}
-			if whole {
+			if whole && (!j.Pairs.Edits || !v.Deleted) {
 				v.Hash = hasher.Hash(row)
 				v.Sure = stamp.Hash == mapping.NoHash || stamp.Hash == v.Hash
-			} else if stamp.Hash == mapping.NoHash {
+			} else if !whole && stamp.Hash == mapping.NoHash {
 				return errNoHash
 			}
 			key = j.Pairs.Key.Append(key[:0], row)
@@ -179,7 +182,7 @@ func loadLatest(ctx context.Context, j *resolve.Job, fold func(dst, key []byte) 
 		})
 	}
 	err = retry.Do(ctx, func() error {
-		err := scan(grown || !j.KeyIndexed())
+		err := scan(grown || j.Pairs.Edits || !j.KeyIndexed())
 		if errors.Is(err, errNoHash) {
 			err = scan(true)
 		}

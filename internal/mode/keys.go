@@ -194,11 +194,11 @@ func (m *keys) Diff(ctx context.Context, b *batch.Batch) (*Diff, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &Diff{Inserts: make([]int, 0, len(live)), Counts: b.Counts, Outdated: claimed.Recheck, Release: claimed.Release}
+	d := &Diff{Picks: make([]int, 0, len(live)), Counts: b.Counts, Outdated: claimed.Recheck, Release: claimed.Release}
 	d.Counts.Note(claimed.Answer)
 	for n, verdict := range claimed.Verdicts {
 		if !m.drops(liveKeys.At(n), verdict, &d.Counts) {
-			d.Inserts = append(d.Inserts, live[n])
+			d.Picks = append(d.Picks, live[n])
 		}
 	}
 	if d.Rejected, err = m.secondInserts(ctx, b, claimed.Verdicts); err != nil {
@@ -209,7 +209,7 @@ func (m *keys) Diff(ctx context.Context, b *batch.Batch) (*Diff, error) {
 	d.Counts.Skipped, d.Counts.Duplicates = d.Counts.Skipped-int64(len(d.Rejected)), d.Counts.Duplicates+int64(len(d.Rejected))
 	d.Learn = func() {
 		claimed.Commit()
-		if inserted, read := int64(len(d.Inserts)), d.Counts.KeysRead; b.Checkpoint.Range != nil && read > 0 {
+		if inserted, read := int64(len(d.Picks)), d.Counts.KeysRead; b.Checkpoint.Range != nil && read > 0 {
 			m.mostlyNew.Store(mostly(inserted, read) || inserted == read && m.mostlyNew.Load())
 		}
 	}

@@ -50,9 +50,11 @@ type Deletes interface {
 
 // Diff is what one try at a commit writes. Call Release when the try has ended.
 type Diff struct {
-	// Inserts are positions in the batch.
-	Inserts  []int
-	Rejected []batch.Rejection
+	// Picks are the positions in the batch of the rows to write. OnlyNewKeys says that
+	// the destination has no row with any of their keys, and is set where rows are edited.
+	Picks       []int
+	OnlyNewKeys bool
+	Rejected    []batch.Rejection
 	// Unsettled are source keys to go back to.
 	Unsettled []string
 	Counts    report.Counts
@@ -61,6 +63,8 @@ type Diff struct {
 	// Outdated reports whether another program has written one of the keys since.
 	Outdated func(context.Context) (bool, error)
 	Release  func()
+	// addEdits is nil for a mode that only inserts.
+	addEdits func(w *Writes, picks []int, origin Origin) error
 }
 
 // Pass is what a Mode must know of the pass that it works for.

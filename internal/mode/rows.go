@@ -17,8 +17,8 @@ import (
 	"deltasync/lookup"
 )
 
-// rows is mode: versions. A row is written if its hash is not that of its key's
-// latest version.
+// rows is mode: versions and mode: upsert. A row is written if its hash is not that of
+// its key's latest version. What that write is, is up to pick.
 type rows struct {
 	job      *resolve.Job
 	cache    *Cache
@@ -93,13 +93,19 @@ func (m *rows) Diff(ctx context.Context, b *batch.Batch) (*Diff, error) {
 				return err
 			}
 		}
-		return c.findLatest(ctx)
+		if err := c.findLatest(ctx); err != nil {
+			return err
+		}
+		if err := c.respell(ctx); err != nil {
+			return err
+		}
+		return c.findKept(ctx)
 	}); err != nil {
 		claimed.Release()
 		return nil, err
 	}
-	c.pick()
 	c.diff.Learn, c.diff.Outdated = c.learn, c.outdated
+	c.pick()
 	return c.diff, nil
 }
 
@@ -115,11 +121,17 @@ type comparison struct {
 	latest []stored.Version
 	// settled is for each key the row that will be its latest, plus one.
 	settled []int
+	// changes are the rows that change their keys, and before is latest without them.
+	changes []int
+	before  []stored.Version
+	// kept has the keys that may not be deleted.
+	kept map[string]bool
 }
 
 func (c *comparison) stamp(i int) *batch.Stamp { return &c.batch.Stamps[c.live[i]] }
 
-// findLatest asks the cache, and the destination where the cache is not sure.
+// findLatest asks the cache, and the destination where the cache is not sure or
+// a row may be edited.
 func (c *comparison) findLatest(ctx context.Context) error {
 	var asked lookup.Keys
 	var positions []int
@@ -129,7 +141,7 @@ func (c *comparison) findLatest(ctx context.Context) error {
 		}
 		switch v, verdict := c.mode.cache.latest.Find(c.keys.At(i)); {
 		case verdict == latest.Absent:
-		case verdict == latest.Known && (v.Sure || v.Deleted || v.Hash == c.stamp(i).Hash):
+		case verdict == latest.Known && !c.mode.job.Pairs.Edits && (v.Sure || v.Deleted || v.Hash == c.stamp(i).Hash):
 			c.latest[i] = stored.Version{Number: v.Number, Stored: v.Hash, Actual: v.Hash, Deleted: v.Deleted}
 			c.diff.Counts.Lookup.CacheHits++
 		default:
@@ -148,8 +160,28 @@ func (c *comparison) findLatest(ctx context.Context) error {
 	return nil
 }
 
-// pick goes through the rows in order, and writes each that changes its key.
+// pick turns the changes into writes, by the job's policy.
 func (c *comparison) pick() {
+	pairs := c.mode.job.Pairs
+	if pairs.Edits {
+		c.before, c.diff.Outdated, c.diff.OnlyNewKeys = slices.Clone(c.latest), c.editsOutdated, true
+	}
+	switch c.findChanges(); {
+	case pairs.Period != nil:
+		c.pickPeriods()
+		c.diff.addEdits = c.addPeriods
+	case pairs.Edits:
+		c.pickUpserts()
+		c.diff.addEdits = c.addUpserts
+	default:
+		for _, i := range c.changes {
+			c.write(i, batch.Insert)
+		}
+	}
+}
+
+// findChanges goes through the rows in order, and notes each that changes its key.
+func (c *comparison) findChanges() {
 	winners, crowded := c.winners(), c.mode.crowded
 	for i, position := range c.live {
 		s, last, key := c.stamp(i), &c.latest[c.first[i]], c.keys.At(i)
@@ -165,26 +197,38 @@ func (c *comparison) pick() {
 				c.diff.Counts.Skipped++
 			}
 			c.settled[c.first[i]] = i + 1
-		case s.Deleted && !last.Live(), s.Role == batch.Gone && last.Number != s.After, c.respelt(i):
+		case s.Deleted && (!last.Live() || c.kept[string(key)]), s.Role == batch.Gone && last.Number != s.After, c.respelt(i):
 		case s.Role >= batch.Departed && (crowded[string(key)] || !last.Holds(s.Hash, s.Filled)):
 			// Another row has the key by now, as when one statement shifts all keys.
 			c.unsettle(position)
 		default:
-			c.write(i)
+			c.change(i)
 		}
 	}
 }
 
-// write makes row i its key's next version.
-func (c *comparison) write(i int) {
+// change makes row i its key's next version.
+func (c *comparison) change(i int) {
 	s, last := c.stamp(i), &c.latest[c.first[i]]
 	s.Number = last.Number + 1
 	*last, c.settled[c.first[i]] = stored.Version{Number: s.Number, Stored: s.Hash, Actual: s.Hash, Deleted: s.Deleted}, i+1
-	c.diff.Inserts = append(c.diff.Inserts, c.live[i])
+	c.changes = append(c.changes, i)
+}
+
+// write picks row i, and counts it.
+func (c *comparison) write(i int, write batch.Write) {
+	s := c.stamp(i)
+	s.Write, c.diff.Picks = write, append(c.diff.Picks, c.live[i])
+	c.diff.OnlyNewKeys = c.diff.OnlyNewKeys && c.before[c.first[i]].Number == 0
 	if s.Role != batch.Current {
 		c.diff.Counts.KeysRead++
 	}
-	if s.Deleted {
+	switch {
+	case write == batch.Update:
+		c.diff.Counts.Updated++
+	case write == batch.Delete:
+		c.diff.Counts.Deleted++
+	case s.Deleted:
 		c.diff.Counts.Tombstones++
 	}
 }
@@ -240,9 +284,9 @@ func (c *comparison) learn() {
 
 // outdated reports whether another writer has used the number of a picked row.
 func (c *comparison) outdated(ctx context.Context) (bool, error) {
-	now, err := stored.Latest(ctx, c.mode.job, c.batch.KeysAt(c.diff.Inserts), false)
+	now, err := stored.Latest(ctx, c.mode.job, c.batch.KeysAt(c.diff.Picks), false)
 	for i, v := range now {
-		if v.Number >= c.batch.Stamps[c.diff.Inserts[i]].Number {
+		if v.Number >= c.batch.Stamps[c.diff.Picks[i]].Number {
 			c.mode.cache.latest.Distrust()
 			return err == nil, err
 		}

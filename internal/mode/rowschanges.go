@@ -21,9 +21,11 @@ func (m *rows) Changes(b *batch.Batch, meet func(key []byte) bool) func(*connect
 			if meet(oldKey) {
 				roles = append(roles, batch.Former)
 			}
-			if change.Kind == connector.Delete || c.ConvertKey(change.New) != nil {
+			switch {
+			case !m.job.Settings.FindsDeletes():
+			case change.Kind == connector.Delete || c.ConvertKey(change.New) != nil:
 				roles = append(roles, batch.Departed)
-			} else if !bytes.Equal(oldKey, c.Encoded) {
+			case !bytes.Equal(oldKey, c.Encoded):
 				roles = append(roles, batch.Moved)
 			}
 			if err := addOld(b, hasher, change.Old, roles); err != nil {

@@ -19,18 +19,22 @@ func (m *rows) Deletes() Deletes {
 	return tombstones{m.job, m.cache.latest}
 }
 
-// tombstones repeats a key's last values in a version that is marked as deleted.
+// tombstones repeats a key's last values in a row that is marked as deleted.
 type tombstones struct {
 	job   *resolve.Job
 	cache *latest.Cache
 }
 
-// Add passes over a key that is live in another spelling.
+// Add passes over a key that is live in another spelling, or that keep_where saves.
 func (t tombstones) Add(ctx context.Context, b *batch.Batch, absent []mapping.KeyPair) error {
 	return observe.Stage(ctx, "lookup", observe.Lookup, func(ctx context.Context) error {
+		kept, err := stored.Kept(ctx, t.job, mapping.KeysOf(absent))
+		if err != nil {
+			return err
+		}
 		versions, err := stored.Latest(ctx, t.job, mapping.KeysOf(absent), true)
 		for i, v := range versions {
-			if key := absent[i]; err == nil && v.Live() && bytes.Equal(key.Key, t.job.Pairs.Key.Append(nil, v.Row)) {
+			if key := absent[i]; err == nil && v.Live() && !kept[string(key.Key)] && bytes.Equal(key.Key, t.job.Pairs.Key.Append(nil, v.Row)) {
 				err = b.KeepStamped(key.Source, v.Row, key.Key, batch.Stamp{Version: latest.Version{Hash: v.Actual}, Role: batch.Gone, After: v.Number})
 			}
 		}

@@ -101,6 +101,7 @@ func countAttributes(c report.Counts) []attribute.KeyValue {
 		attribute.Int64("deltasync.keys_read", c.KeysRead), attribute.Int64("deltasync.rows_read", c.RowsRead),
 		attribute.Int64("deltasync.inserted", c.Inserted), attribute.Int64("deltasync.skipped", c.Skipped),
 		attribute.Int64("deltasync.duplicates", c.Duplicates), attribute.Int64("deltasync.rejected", c.Rejected),
+		attribute.Int64("deltasync.updated", c.Updated), attribute.Int64("deltasync.deleted", c.Deleted),
 		attribute.Int64("deltasync.probed", c.Lookup.Probed),
 	}
 }
@@ -108,7 +109,7 @@ func countAttributes(c report.Counts) []attribute.KeyValue {
 // summaryAttributes leaves out Error and Position, which may hold a row's values.
 func summaryAttributes(s *report.Summary) []attribute.KeyValue {
 	all := report.Counts{
-		KeysRead: s.KeysRead, RowsRead: s.RowsRead, Inserted: s.Inserted, Skipped: s.Skipped,
+		KeysRead: s.KeysRead, RowsRead: s.RowsRead, Inserted: s.Inserted, Updated: s.Updated, Deleted: s.Deleted, Skipped: s.Skipped,
 		Duplicates: s.Duplicates, Rejected: s.Rejected, Lookup: s.Lookup,
 	}
 	attributes := append(countAttributes(all),

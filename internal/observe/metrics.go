@@ -118,7 +118,11 @@ func (r *Run) measureStage(ctx context.Context, name string, took time.Duration)
 }
 
 func (r *Run) measureRows(ctx context.Context, c report.Counts) {
-	for outcome, n := range map[string]int64{"inserted": c.Inserted, "skipped": c.Skipped, "duplicate": c.Duplicates, "rejected": c.Rejected} {
+	outcomes := map[string]int64{"inserted": c.Inserted, "skipped": c.Skipped, "duplicate": c.Duplicates, "rejected": c.Rejected}
+	if r.job.EditsRows() {
+		outcomes["updated"], outcomes["deleted"] = c.Updated, c.Deleted
+	}
+	for outcome, n := range outcomes {
 		meters().rows.Add(ctx, n, r.labels(attribute.String("outcome", outcome)))
 	}
 	l := c.Lookup

@@ -65,7 +65,7 @@ func (t *tally) commit(c report.Counts, isRange bool) {
 
 func (t *tally) add(c report.Counts) {
 	t.summary.Add(report.Summary{
-		KeysRead: c.KeysRead, RowsRead: c.RowsRead, Inserted: c.Inserted, Tombstones: c.Tombstones,
+		KeysRead: c.KeysRead, RowsRead: c.RowsRead, Inserted: c.Inserted, Tombstones: c.Tombstones, Updated: c.Updated, Deleted: c.Deleted,
 		Skipped: c.Skipped, Duplicates: c.Duplicates, Rejected: c.Rejected, Lookup: c.Lookup,
 	})
 	t.duplicate = cmp.Or(t.duplicate, c.Duplicate)

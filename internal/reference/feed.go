@@ -101,7 +101,7 @@ func (s *stream) readAhead(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		s.ahead = append(s.ahead, connector.Change{Kind: change.Kind, Position: change.Position})
+		s.ahead = append(s.ahead, connector.Change{Kind: change.Kind, Position: change.Position, Committed: change.Committed})
 		if change.Kind == connector.Mark && (q.rows.Len() == 0 || time.Since(started) >= linger) {
 			break
 		}

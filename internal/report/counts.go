@@ -10,7 +10,7 @@ import (
 // the range commits.
 type Counts struct {
 	KeysRead, RowsRead, Inserted, Skipped, Duplicates, Rejected int64
-	Tombstones                                                  int64
+	Tombstones, Updated, Deleted                                int64
 	Lookup                                                      LookupCounts
 	// Duplicate shows one key that was counted in duplicates.
 	Duplicate string

@@ -100,6 +100,8 @@ type Comparison struct {
 	// are those whose rows the job's Duplicates does not let count as one.
 	Repeated    int64 `json:"repeated"`
 	Conflicting int64 `json:"conflicting"`
+	// Values says that values were compared, and not just keys.
+	Values bool `json:"-"`
 	// History counts the destination's earlier versions and tombstones.
 	History  int64    `json:"history"`
 	Unpaired Unpaired `json:"unpaired,omitzero"`

@@ -45,14 +45,18 @@ type Summary struct {
 	Pass     string `json:"pass,omitempty"`
 	Position string `json:"position,omitempty"`
 
-	// KeysRead is the sum of Inserted, Skipped, Duplicates and Rejected. A
-	// rejected duplicate is in both of the last two, and counts here once.
+	// KeysRead is the sum of Inserted, Updated, Deleted, Skipped, Duplicates and Rejected.
+	// A rejected duplicate is in both of the last two, and counts here once.
 	KeysRead int64 `json:"keys_read"`
 	// RowsRead counts whole rows fetched.
 	RowsRead int64 `json:"rows_read"`
 	Inserted int64 `json:"inserted"`
 	// Tombstones counts those of Inserted that record a delete.
 	Tombstones int64 `json:"tombstones,omitempty"`
+	// Updated counts the keys whose rows were overwritten, and Deleted those whose row
+	// was deleted or, in a type 2 dimension, closed for good.
+	Updated int64 `json:"updated,omitempty"`
+	Deleted int64 `json:"deleted,omitempty"`
 	// Skipped counts rows that the destination had: by their key or, for Versions,
 	// as their key's latest version.
 	Skipped int64 `json:"skipped"`
@@ -102,6 +106,8 @@ func (s *Summary) Add(other Summary) {
 	s.RowsRead += other.RowsRead
 	s.Inserted += other.Inserted
 	s.Tombstones += other.Tombstones
+	s.Updated += other.Updated
+	s.Deleted += other.Deleted
 	s.Skipped += other.Skipped
 	s.Duplicates += other.Duplicates
 	s.Rejected += other.Rejected

@@ -40,7 +40,9 @@ func (j *Job) describeSource(ctx context.Context) (source connector.Source, sett
 
 // DescribeDestination asks the catalog as it is now.
 func (j *Job) DescribeDestination(ctx context.Context) (connector.Destination, error) {
-	return j.DestinationDB.Destination(ctx, connector.Into{Table: j.Settings.Destination.Table, StateSchema: j.Settings.Destination.StateSchema, ForScript: j.session.purpose == ToScript})
+	return j.DestinationDB.Destination(ctx, connector.Into{
+		Table: j.Settings.Destination.Table, StateSchema: j.Settings.Destination.StateSchema, ForScript: j.session.purpose == ToScript, Rights: j.Settings.Rights(),
+	})
 }
 
 func (j *Job) describe(ctx context.Context, checkDrift bool, m *job.Mistakes) error {
@@ -88,10 +90,21 @@ func (j *Job) describe(ctx context.Context, checkDrift bool, m *job.Mistakes) er
 			return err
 		}
 	}
+	if err := m.Note("destination.keep_where", j.describeKept(ctx)); err != nil {
+		return err
+	}
 	if err := j.resolveChanges(ctx, m); err != nil || !checkDrift {
 		return err
 	}
 	return j.CheckDrift(ctx, m)
+}
+
+// describeKept finds nothing in a table that is yet to be made.
+func (j *Job) describeKept(ctx context.Context) (err error) {
+	if to := j.Settings.Destination; to.KeepWhere != "" && j.Settings.FindsDeletes() && j.TableExists() {
+		j.Kept, err = j.DestinationDB.Source(ctx, connector.From{Table: to.Table, Where: to.KeepWhere})
+	}
+	return err
 }
 
 // stateName matches the quoted name of a table that could be taken for state.

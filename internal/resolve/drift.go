@@ -114,6 +114,7 @@ func (j *Job) Contents() string {
 	for _, pair := range j.Pairs.List() {
 		parts = append(parts, pair.Destination, pair.DestinationType, pair.Source, pair.SourceType, fmt.Sprint(pair.Key))
 	}
+	parts = append(parts, j.Settings.EditSettings()...)
 	for _, column := range j.Pairs.Key {
 		parts = append(parts, column.Collation)
 	}

@@ -84,7 +84,7 @@ func (j *Job) reachFeed(ctx context.Context, stored state.Changes, columns []tab
 	if set := j.Pairs.References; set != nil && j.Settings.Changes.Feed.CarriesRows() {
 		source = set.Feeds(source)
 	}
-	request := connector.FeedRequest{Kind: string(j.Settings.Changes.Feed), Name: j.FeedName, Columns: columns}
+	request := connector.FeedRequest{Kind: string(j.Settings.Changes.Feed), Name: j.FeedName, Columns: columns, Times: j.Pairs.Timed}
 	if j.session.purpose == ToWrite {
 		request.Purpose, request.Waiting = connector.Follow, j.feedWaits(ctx)
 	}

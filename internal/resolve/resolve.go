@@ -28,6 +28,8 @@ type Job struct {
 	Source                  connector.Source
 	Destination             connector.Destination
 	Store                   *state.Store
+	// Kept reads the destination's rows that are never deleted. It may be nil.
+	Kept connector.Source
 
 	Pairs *mapping.Pairing
 	// Chunk is the column that ranges are cut on, or nil.

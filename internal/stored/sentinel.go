@@ -18,8 +18,12 @@ import (
 // ErrEmptied ends a pass that finds its sentinel gone. The next one sweeps.
 var ErrEmptied = errors.New("the destination lost rows during the run")
 
-// sentinelColumns are the key and, for Versions, the columns of a stamp.
+// sentinelColumns are the key and, for Versions, the columns of a stamp. Where rows
+// are edited, any row of a key stands for its first.
 func sentinelColumns(j *resolve.Job) (columns []table.Column, version func(table.Row) int64) {
+	if j.Pairs.Edits {
+		return j.Pairs.Key, func(table.Row) int64 { return 1 }
+	}
 	if !j.Settings.Mode.KeepsVersions() {
 		return j.Pairs.Key, func(table.Row) int64 { return 0 }
 	}
@@ -76,11 +80,13 @@ func StillHas(ctx context.Context, j *resolve.Job, w state.Sentinel) (has bool, 
 type Sentinel struct {
 	job *resolve.Job
 	row atomic.Pointer[state.Sentinel]
+	// deleted says that the job itself has deleted the stored sentinel.
+	deleted atomic.Bool
 }
 
 // NewSentinel watches the job's stored sentinel row, and finds one if it has none.
 func NewSentinel(ctx context.Context, j *resolve.Job, row *state.Sentinel) (s *Sentinel, err error) {
-	if len(row.Key) == 0 || j.Settings.Mode.KeepsVersions() && row.Version == 0 {
+	if len(row.Key) == 0 || j.Settings.Mode.ComparesRows() && row.Version == 0 {
 		*row, err = AnyRow(ctx, j)
 	}
 	if s = (&Sentinel{job: j}); len(row.Key) > 0 {
@@ -101,9 +107,23 @@ func (s *Sentinel) Is(key []byte, version int64) bool {
 // Offer makes a row that has committed the sentinel of a table that was empty.
 func (s *Sentinel) Offer(key []byte, version int64) {
 	if s != nil && s.row.Load() == nil {
+		if s.job.Pairs.Edits {
+			version = 1
+		}
 		s.row.CompareAndSwap(nil, &state.Sentinel{Key: bytes.Clone(key), Version: version})
 	}
 }
+
+// Forget hears of a key whose row the job has deleted.
+func (s *Sentinel) Forget(key []byte) {
+	if s.Is(key, 1) {
+		s.row.Store(nil)
+		s.deleted.Store(true)
+	}
+}
+
+// Deleted reports whether the stored sentinel must be renewed.
+func (s *Sentinel) Deleted() bool { return s.deleted.Load() }
 
 // Renew returns the row that is quickest to find, once the old one has shown that
 // the table was not emptied meanwhile.

@@ -22,8 +22,10 @@ type Version struct {
 	Deleted   bool
 	// filled counts the values that are not NULL, unless a trigger may have set them.
 	filled int
-	// tied says that different rows have the number, as in an adopted table.
-	tied bool
+	// Tied says that different rows have the number, as in an adopted table.
+	Tied bool
+	// History is set for a type 2 dimension.
+	History History
 	// Row is kept only when asked for.
 	Row table.Row
 }
@@ -33,7 +35,7 @@ func (h *Version) Live() bool { return h.Number > 0 && !h.Deleted }
 // Holds reports whether a row is the key's current one. The stored hash allows for
 // a destination that respells values, but misses a column that was filled in later.
 func (h *Version) Holds(hash latest.Hash, filled int) bool {
-	return h.Live() && !h.tied && (hash == h.Actual || (hash == h.Stored || hash == h.completed) && filled >= h.filled)
+	return h.Live() && !h.Tied && (hash == h.Actual || (hash == h.Stored || hash == h.completed) && filled >= h.filled)
 }
 
 func Filled(row table.Row) (n int) {
@@ -56,7 +58,14 @@ func Latest(ctx context.Context, j *resolve.Job, keys *lookup.Keys, keepRows boo
 		heads = make([]Version, keys.Len())
 		return connector.Blame("destination", j.Destination.Fetch(ctx, columns, j.Pairs.Decode(keys), j.Pairs.Scope, func(key int, row table.Row) error {
 			old, stored := &heads[key], stamps.Read(row)
-			h := Version{Number: max(stored.Number, 1), Stored: stored.Hash, Deleted: stored.Deleted}
+			if j.Pairs.Period != nil {
+				period, err := stamps.Period(row)
+				if err != nil {
+					return err
+				}
+				old.History.add(period, j.Pairs.Period)
+			}
+			h := Version{Number: max(stored.Number, 1), Stored: stored.Hash, Deleted: stored.Deleted, History: old.History}
 			if h.Number < old.Number {
 				return nil
 			}
@@ -68,7 +77,7 @@ func Latest(ctx context.Context, j *resolve.Job, keys *lookup.Keys, keepRows boo
 				h.Row = row[:len(j.Pairs.To)].Clone()
 			}
 			if h.Number == old.Number {
-				h.tied = old.tied || h.Actual != old.Actual || h.Deleted != old.Deleted
+				h.Tied = old.Tied || h.Actual != old.Actual || h.Deleted != old.Deleted
 				h.Deleted = h.Deleted && old.Deleted
 			}
 			*old = h

@@ -17,6 +17,7 @@ type entry struct {
 	batch.Checkpoint
 	step     state.Step
 	sentinel []byte
+	writes   int
 	// refused and unsettled are the source keys to go back to.
 	refused, unsettled []string
 	// rejectedKeys are those of all the rows that go to the rejects file.
@@ -28,8 +29,9 @@ func (w *Writer) newEntry(b *batch.Batch, diff *mode.Diff) *entry {
 	if e.Range == nil {
 		e.step.Number = w.Steps + 1
 	}
-	if len(diff.Inserts) > 0 {
-		e.sentinel = b.Keys.At(diff.Inserts[0])
+	e.writes = len(diff.Picks)
+	if inserts := mode.Only(b, diff.Picks, batch.Insert); len(inserts) > 0 {
+		e.sentinel = b.Keys.At(inserts[0])
 	}
 	for _, r := range diff.Rejected {
 		if r.Unfit {
@@ -59,7 +61,7 @@ func (w *Writer) newEntry(b *batch.Batch, diff *mode.Diff) *entry {
 
 // empty reports whether there is nothing to commit.
 func (e *entry) empty() bool {
-	return e.Range == nil && e.Position == nil && e.step.Inserted+e.step.Rejected == 0 && len(e.Retried)+len(e.unsettled) == 0
+	return e.Range == nil && e.Position == nil && e.step.Rejected == 0 && e.writes+len(e.Retried)+len(e.unsettled) == 0
 }
 
 // record also reads the epoch under the fence, so a runner that was replaced fails here.

@@ -19,6 +19,11 @@ import (
 type search struct {
 	writer *Writer
 	batch  *batch.Batch
+	// diff is the one that is being tried.
+	diff *mode.Diff
+	// updatesFirst lets updates give up unique values that inserts need. Otherwise they
+	// come last, since they may point at new rows.
+	updatesFirst bool
 	// rejected are the rows that have been refused so far.
 	rejected []batch.Rejection
 	// unexplained counts the refused writes that no row was found for.
@@ -32,8 +37,9 @@ type search struct {
 // explain finds out why the destination refused a write: another writer added some
 // of the keys, or it will not take some of the rows. A bulk copy does not say which,
 // so parts of it are tried in transactions that roll back.
-func (s *search) explain(ctx context.Context, diff *mode.Diff, cause error) error {
-	if connector.ClassOf(cause) == connector.Duplicate {
+func (s *search) explain(ctx context.Context, cause error) error {
+	diff, clashes := s.diff, connector.ClassOf(cause) == connector.Duplicate
+	if clashes || errors.Is(cause, errUnchanged) {
 		if outdated, err := diff.Outdated(ctx); outdated || err != nil {
 			return err
 		}
@@ -41,15 +47,19 @@ func (s *search) explain(ctx context.Context, diff *mode.Diff, cause error) erro
 	if await := s.writer.AwaitParents; await != nil && !s.awaited && connector.ClassOf(cause) == connector.Refused {
 		s.awaited = true
 		if again, err := await(ctx, func() (bool, error) {
-			refused, err := s.try(ctx, diff.Inserts)
+			refused, err := s.try(ctx, diff.Picks)
 			return refused == nil, err
 		}); again || err != nil {
 			return err
 		}
 	}
+	if clashes && !s.updatesFirst && s.writer.Job.Pairs.Period == nil && diff.Counts.Updated > 0 && diff.Counts.Inserted > 0 {
+		s.updatesFirst = true
+		return nil
+	}
 	before, what := len(s.rejected), s.batch.Checkpoint.String()
 	s.writer.Job.Log.InfoContext(ctx, "the destination refused "+what+"; looking for the rows at fault", "found", before)
-	if err := s.find(ctx, diff.Inserts, cause); err != nil {
+	if err := s.find(ctx, diff.Picks, cause); err != nil {
 		return err
 	}
 	if len(s.rejected) == before {
@@ -69,8 +79,9 @@ func (s *search) explain(ctx context.Context, diff *mode.Diff, cause error) erro
 
 // try returns why the destination refuses these rows, or nil if it takes them.
 func (s *search) try(ctx context.Context, picks []int) (*report.RefusedWriteError, error) {
+	defer s.alone()()
 	err := retry.Do(ctx, func() error {
-		return s.writer.transact(ctx, func(tx connector.Tx) error { return s.writer.insert(ctx, tx, s.batch, picks) })
+		return s.writer.transact(ctx, func(tx connector.Tx) error { return s.apply(ctx, tx, picks) })
 	})
 	if refused, ok := errors.AsType[*report.RefusedWriteError](err); ok {
 		return refused, nil

@@ -14,7 +14,7 @@ import (
 // keys, since every run would insert them again. With no index each check is a scan,
 // so a pass stops checking once a write has passed.
 func (w *Writer) checkStoredKeys(ctx context.Context, tx connector.Tx, b *batch.Batch, picks []int) error {
-	if !w.Job.Pairs.Triggers || w.Job.Settings.Destination.SkipTriggers || w.keysSurvive.Load() {
+	if len(picks) == 0 || !w.Job.Pairs.Triggers || w.Job.Settings.Destination.SkipTriggers || w.keysSurvive.Load() {
 		return nil
 	}
 	keys := b.KeysAt(picks)

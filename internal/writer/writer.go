@@ -7,10 +7,9 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
-
-	"github.com/google/uuid"
 
 	"deltasync/checkpoint"
 	"deltasync/internal/batch"
@@ -41,6 +40,8 @@ type Writer struct {
 	Rejects *rejects.File
 	// Steps counts the plan's commits outside its ranges.
 	Steps int64
+	// Follows says that the pass is a turn at a feed, whose rows may be much newer than its plan.
+	Follows bool
 	// Sentinel and Duplicates may be nil.
 	Sentinel   *stored.Sentinel
 	Duplicates *duplicates.Check
@@ -49,6 +50,7 @@ type Writer struct {
 	AwaitParents func(ctx context.Context, taken func() (bool, error)) (bool, error)
 
 	refusals refusals
+	scanning sync.Mutex
 	// keysSurvive says that no more writes need checkStoredKeys.
 	keysSurvive atomic.Bool
 }
@@ -74,24 +76,32 @@ func (w *Writer) attempt(ctx context.Context, b *batch.Batch, search *search) (d
 		return false, err
 	}
 	defer diff.Release()
+	search.diff = diff
 	diff.Rejected = slices.Concat(search.rejected, diff.Rejected)
 	if err := w.check(ctx, b, diff); err != nil {
 		return false, err
 	}
-	b.Sort(diff.Inserts)
-	diff.Counts.Inserted, diff.Counts.Rejected = int64(len(diff.Inserts)), int64(len(diff.Rejected))
+	b.Sort(diff.Picks)
+	diff.Counts.Inserted, diff.Counts.Rejected = int64(len(diff.Picks))-diff.Counts.Updated-diff.Counts.Deleted, int64(len(diff.Rejected))
 
-	err = w.commit(ctx, b, diff)
+	release := search.alone()
+	err = w.commit(ctx, b, search)
+	release()
 	if refused, ok := errors.AsType[*report.RefusedWriteError](err); ok {
-		return false, search.explain(ctx, diff, refused.Cause)
+		return false, search.explain(ctx, refused.Cause)
 	}
 	if err != nil {
 		return false, err
 	}
 	diff.Learn()
-	b.CountMisses(diff.Inserts, diff.Rejected)
-	if len(diff.Inserts) > 0 {
-		w.Sentinel.Offer(b.Keys.At(diff.Inserts[0]), b.StampAt(diff.Inserts[0]).Number)
+	b.CountMisses(diff.Picks, diff.Rejected)
+	if w.Job.Settings.Rights().Delete {
+		for _, position := range mode.Only(b, diff.Picks, batch.Delete) {
+			w.Sentinel.Forget(b.Keys.At(position))
+		}
+	}
+	if inserts := mode.Only(b, diff.Picks, batch.Insert); len(inserts) > 0 {
+		w.Sentinel.Offer(b.Keys.At(inserts[0]), b.StampAt(inserts[0]).Number)
 	}
 	b.Rejected = len(diff.Rejected) > 0
 	number := 0
@@ -113,14 +123,15 @@ func (w *Writer) check(ctx context.Context, b *batch.Batch, diff *mode.Diff) err
 	if err := w.checkRejected(b, diff.Rejected); err != nil || w.Sentinel == nil {
 		return err
 	}
-	if slices.ContainsFunc(diff.Inserts, func(i int) bool { return w.Sentinel.Is(b.Keys.At(i), b.StampAt(i).Number) }) {
+	if slices.ContainsFunc(mode.Only(b, diff.Picks, batch.Insert), func(i int) bool { return w.Sentinel.Is(b.Keys.At(i), b.StampAt(i).Number) }) {
 		return stored.ErrEmptied
 	}
 	return nil
 }
 
 // commit writes rows and checkpoint in one transaction, however many tries it takes.
-func (w *Writer) commit(ctx context.Context, b *batch.Batch, diff *mode.Diff) error {
+func (w *Writer) commit(ctx context.Context, b *batch.Batch, search *search) error {
+	diff := search.diff
 	entry := w.newEntry(b, diff)
 	if entry.empty() {
 		return nil
@@ -136,7 +147,7 @@ func (w *Writer) commit(ctx context.Context, b *batch.Batch, diff *mode.Diff) er
 		}
 		return w.transact(ctx, func(tx connector.Tx) (err error) {
 			started := time.Now()
-			if err := w.write(ctx, tx, b, diff.Inserts); err != nil {
+			if err := w.write(ctx, tx, b, search); err != nil {
 				return err
 			}
 			diff.Counts.Writing = time.Since(started)
@@ -182,31 +193,15 @@ func (w *Writer) transact(ctx context.Context, work func(connector.Tx) error) er
 	})
 }
 
-func (w *Writer) write(ctx context.Context, tx connector.Tx, b *batch.Batch, picks []int) error {
+func (w *Writer) write(ctx context.Context, tx connector.Tx, b *batch.Batch, search *search) error {
+	picks := search.diff.Picks
 	if len(picks) == 0 {
 		return nil
 	}
 	return observe.Stage(ctx, "bulk copy", observe.Untimed, func(ctx context.Context) error {
-		if err := w.insert(ctx, tx, b, picks); err != nil {
+		if err := search.apply(ctx, tx, picks); err != nil {
 			return err
 		}
-		return w.checkStoredKeys(ctx, tx, b, picks)
+		return w.checkStoredKeys(ctx, tx, b, mode.Only(b, picks, batch.Insert))
 	})
-}
-
-func (w *Writer) insert(ctx context.Context, tx connector.Tx, b *batch.Batch, picks []int) error {
-	runID, err := uuid.Parse(w.Plan.RunID)
-	if err != nil {
-		return err
-	}
-	rows, err := batch.NewLoad(w.Job.Pairs, b.Rows, b.Stamps, picks, runID)
-	if err != nil {
-		return err
-	}
-	settings := w.Job.Settings.Destination
-	err = tx.Insert(ctx, connector.Load{Columns: w.Job.Pairs.Written(), Rows: rows, SkipTriggers: settings.SkipTriggers, NoTableLock: settings.NoTableLock})
-	if class := connector.ClassOf(err); class == connector.Refused || class == connector.Duplicate {
-		return &report.RefusedWriteError{Cause: err}
-	}
-	return connector.Blame("destination", err)
 }

@@ -45,6 +45,8 @@ var promises = []struct {
 	{"InsertIsTransactional", (*suite).insertIsTransactional},
 	{"InsertKeepsNullsAndIdentities", (*suite).insertKeepsNullsAndIdentities},
 	{"InsertChecksConstraints", (*suite).insertChecksConstraints},
+	{"EditsChangeJustTheirRows", (*suite).editsChangeJustTheirRows},
+	{"EditsCheckConstraints", (*suite).editsCheckConstraints},
 	{"EveryKind", (*suite).everyKind},
 	{"CreatedKeys", (*suite).createdKeys},
 	{"IndexesComeBack", (*suite).indexesComeBack},

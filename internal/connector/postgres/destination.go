@@ -15,6 +15,7 @@ type destination struct {
 	relation
 	place       place
 	stateSchema string
+	rights      connector.Rights
 	// sequences feed the defaults of its columns.
 	sequences  []sequence
 	identities []identity
@@ -23,7 +24,7 @@ type destination struct {
 }
 
 func (db *database) Destination(ctx context.Context, into connector.Into) (connector.Destination, error) {
-	d := &destination{relation: db.newRelation()}
+	d := &destination{relation: db.newRelation(), rights: into.Rights}
 	// A policy that appears later must not hide keys.
 	d.settings = []string{forbidRowSecurity}
 	err := db.use(ctx, func(c *pgx.Conn) (err error) {

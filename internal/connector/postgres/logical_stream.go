@@ -36,9 +36,10 @@ type stream struct {
 
 	// The transaction being received: where it commits, or 0 between two, and
 	// how many changes of the table it has had.
-	commit  pglogrepl.LSN
-	xid     uint32
-	changes uint64
+	commit    pglogrepl.LSN
+	committed time.Time
+	xid       uint32
+	changes   uint64
 	// unsettled are the transactions given that readers may not see yet.
 	unsettled []uint32
 
@@ -109,6 +110,7 @@ func (s *stream) Next(ctx context.Context) (*connector.Change, error) {
 		s.failure = s.feed.source.db.classify(ctx, cmp.Or(s.monitor.reason(), err))
 		return nil, s.failure
 	}
+	s.change.Committed = s.committed
 	return &s.change, nil
 }
 
@@ -178,7 +180,7 @@ func (s *stream) take(ctx context.Context, message []byte) (bool, error) {
 	case pglogrepl.MessageTypeBegin:
 		var m pglogrepl.BeginMessage
 		err := m.Decode(body)
-		s.commit, s.xid, s.changes = m.FinalLSN, m.Xid, 0
+		s.commit, s.committed, s.xid, s.changes = m.FinalLSN, m.CommitTime, m.Xid, 0
 		return false, err
 	case pglogrepl.MessageTypeCommit:
 		var m pglogrepl.CommitMessage

@@ -26,11 +26,14 @@ func describeSequences(ctx context.Context, c *pgx.Conn, oid uint32) ([]sequence
 	return pgx.CollectRows(rows, pgx.RowToStructByPos[sequence])
 }
 
-// need is some rights on a schema, or on a table or sequence in it.
+// need is some rights on a database or a schema, or on a table or sequence in a schema.
 type need struct{ rights, kind, schema, name string }
 
 func (d *destination) needs(stateTables []string) []need {
-	needs := []need{{"USAGE", "SCHEMA", d.place.schema, ""}, {"USAGE", "SCHEMA", d.stateSchema, ""}, {"SELECT, INSERT", "TABLE", d.place.schema, d.place.name}}
+	needs := []need{{"USAGE", "SCHEMA", d.place.schema, ""}, {"USAGE", "SCHEMA", d.stateSchema, ""}, {strings.Join(d.rights.Names(), ", "), "TABLE", d.place.schema, d.place.name}}
+	if d.rights.Update || d.rights.Delete {
+		needs = append(needs, need{"TEMPORARY", "DATABASE", d.db.server.name, ""})
+	}
 	for _, s := range d.sequences {
 		needs = append(needs, need{"USAGE", "SEQUENCE", s.Schema, s.Name})
 	}
@@ -50,7 +53,8 @@ func (d *destination) grant(n need) string {
 
 // heldQuery says whether the schema exists, whether the object does, and whether
 // the login has the rights or, for a missing object, the right to create it.
-const heldQuery = `SELECT n.oid IS NOT NULL, $4 = '' OR c.oid IS NOT NULL, bool_and(CASE
+const heldQuery = `SELECT n.oid IS NOT NULL OR $2 = 'DATABASE', $4 = '' OR c.oid IS NOT NULL, bool_and(CASE
+		WHEN $2 = 'DATABASE' THEN has_database_privilege(current_database(), wanted)
 		WHEN n.oid IS NULL THEN has_database_privilege(current_database(), 'CREATE')
 		WHEN $2 = 'SCHEMA' THEN has_schema_privilege(n.oid, wanted)
 		WHEN c.oid IS NULL THEN has_schema_privilege(n.oid, 'CREATE')

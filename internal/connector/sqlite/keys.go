@@ -27,18 +27,28 @@ type staged struct {
 }
 
 func (c *conn) stage(ctx context.Context, keys connector.Keys) (*staged, error) {
+	return c.stageWithValues(ctx, keys, 0)
+}
+
+func stagedValue(i int) string { return fmt.Sprint("v", i) }
+
+// stageWithValues takes keys that are each followed by so many values.
+func (c *conn) stageWithValues(ctx context.Context, keys connector.Keys, values int) (*staged, error) {
 	s := &staged{columns: keys.Columns, patterns: map[string]bool{}}
 	var definitions []string
 	for i, column := range keys.Columns {
 		s.names = append(s.names, fmt.Sprint("k", i))
 		definitions = append(definitions, s.names[i]+" COLLATE "+quote(cmp.Or(column.Collation, binaryCollation)))
 	}
+	for i := range values {
+		definitions = append(definitions, stagedValue(i))
+	}
 	if err := c.exec(ctx, "CREATE TABLE "+keyTable+" ("+strings.Join(definitions, ", ")+")"); err != nil {
 		return nil, err
 	}
 	pattern := make([]byte, len(keys.Columns))
-	_, err := c.load(ctx, "INSERT INTO "+keyTable, len(keys.Columns), keys.Rows, func(key table.Row) error {
-		for i, v := range key {
+	_, err := c.load(ctx, "INSERT INTO "+keyTable, len(definitions), keys.Rows, func(key table.Row) error {
+		for i, v := range key[:len(pattern)] {
 			if v.IsNull() && keys.Columns[i].NotNull {
 				// No row has this key, and asking for it would cost a scan.
 				return nil

@@ -113,7 +113,7 @@ func (t *tx) Insert(ctx context.Context, load connector.Load) error {
 		if err := t.dest.guard.check(ctx, c, load.Columns); err != nil {
 			return err
 		}
-		insert, err := t.insertInto(ctx, c, load.Columns)
+		override, err := t.conflictOverride(ctx, c)
 		if err != nil {
 			return err
 		}
@@ -126,6 +126,7 @@ func (t *tx) Insert(ctx context.Context, load connector.Load) error {
 		defer c.configure(lib.SQLITE_DBCONFIG_DQS_DML, false)
 
 		rowid := slices.IndexFunc(load.Columns, func(column table.Column) bool { return column.Identity })
+		insert := "INSERT" + override + " INTO " + t.dest.shape.Name + " (" + terms(load.Columns) + ")"
 		written, err := c.load(ctx, insert, len(load.Columns), load.Rows, func(row table.Row) error {
 			if rowid >= 0 && row[rowid].IsNull() {
 				return refused(load.Columns[rowid].Name, "an INTEGER PRIMARY KEY cannot be NULL")
@@ -144,16 +145,15 @@ func (t *tx) Insert(ctx context.Context, load connector.Load) error {
 	})
 }
 
-// insertInto overrides a table's own ON CONFLICT clause, which would replace or
+// conflictOverride overrides a table's own ON CONFLICT clause, which would replace or
 // drop rows. It does so only for a table that has one, because the override
 // also reaches the statements in its triggers.
-func (t *tx) insertInto(ctx context.Context, c *conn, columns []table.Column) (string, error) {
+func (t *tx) conflictOverride(ctx context.Context, c *conn) (string, error) {
 	definition, err := c.value(ctx, "SELECT sql FROM main.sqlite_schema WHERE type = 'table' AND name = ? COLLATE NOCASE", table.TextValue(t.dest.name))
-	verb := "INSERT"
 	if conflictClause.Match(definition.Bytes) {
-		verb = "INSERT OR ABORT"
+		return " OR ABORT", err
 	}
-	return verb + " INTO " + t.dest.shape.Name + " (" + terms(columns) + ")", err
+	return "", err
 }
 
 // nameColumn finds the column in a message such as "NOT NULL constraint failed: t.c".

@@ -14,13 +14,14 @@ type captureFeed struct {
 	keptForATime
 	src     *source
 	columns []table.Column
+	times   bool
 	// patience is how long that job may show no sign of life while it is waited for.
 	patience time.Duration
 	// pageRows is how many of the entries in one read may begin a change.
 	pageRows int
 }
 
-func (src *source) captureFeed(ctx context.Context, columns []table.Column) (connector.Feed, error) {
+func (src *source) captureFeed(ctx context.Context, columns []table.Column, times bool) (connector.Feed, error) {
 	if len(src.relation.conditions) > 0 {
 		return nil, invalidf("feed: cdc cannot apply source.where to changes; leave it out, or use feed: change_tracking")
 	}
@@ -36,7 +37,7 @@ func (src *source) captureFeed(ctx context.Context, columns []table.Column) (con
 			return nil, invalidf("change data capture keeps no old values of column %s (%s); leave it out, give it a (max) type, or use feed: change_tracking", c.Name, name)
 		}
 	}
-	f := &captureFeed{src: src, columns: columns, patience: 2 * time.Minute, pageRows: 5000}
+	f := &captureFeed{src: src, columns: columns, times: times, patience: 2 * time.Minute, pageRows: 5000}
 	err := src.db.pool.with(ctx, false, func(s *session) error {
 		_, err := f.findInstance(ctx, s)
 		return err

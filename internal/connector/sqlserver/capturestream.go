@@ -16,6 +16,8 @@ type captureStream struct {
 	feed     *captureFeed
 	instance *instance
 	life     pulse
+	// committed has the times of the page's transactions, if the feed was asked for them.
+	committed map[lsn]time.Time
 }
 
 func (f *captureFeed) Open(ctx context.Context, after connector.Position) (connector.Stream, error) {
@@ -74,6 +76,7 @@ func (c *captureStream) assemble(first entry) (*connector.Change, error) {
 		last = entry(row.Clone())
 	}
 	change := connector.Change{Kind: connector.Update, Position: last.place().position(), Old: first.values(), New: last.values()}
+	change.Committed = c.committed[last.place().commit]
 	switch from, to := first.operation(), last.operation(); {
 	case from == rowAfterUpdate || to == rowBeforeUpdate:
 		return nil, gap("%s has only half of the update at %s", c.instance.changeTable(), last.place())
@@ -122,6 +125,9 @@ func (c *captureStream) poll(ctx context.Context, s *session) error {
 	}
 	if err == nil && c.page.Len() > 0 {
 		err = src.checkShape(ctx, s)
+	}
+	if err == nil && c.page.Len() > 0 && c.feed.times {
+		err = c.readTimes(ctx, s)
 	}
 	if err == nil {
 		// The cleanup raises the low endpoint before it deletes, perhaps under the read.

@@ -32,7 +32,7 @@ func (src *source) Feed(ctx context.Context, request connector.FeedRequest) (con
 		}
 	}
 	if request.Kind == connector.CDC {
-		return src.captureFeed(ctx, request.Columns)
+		return src.captureFeed(ctx, request.Columns, request.Times)
 	}
 	return src.trackingFeed(ctx, request.Columns)
 }

@@ -35,6 +35,7 @@ func (k *keyList) At(i int) (table.Row, error) {
 	if err != nil {
 		return nil, err
 	}
+	key, values := key[:len(k.Columns)], key[len(k.Columns):]
 	k.pattern = k.pattern[:0]
 	for _, v := range key {
 		k.pattern = append(k.pattern, byte(table.BoolValue(v.IsNull()).Int))
@@ -46,10 +47,14 @@ func (k *keyList) At(i int) (table.Row, error) {
 		k.patterns = append(k.patterns, string(k.pattern))
 	}
 	k.row = append(append(k.row[:0], key...), table.IntValue(int64(i)), table.IntValue(int64(number)))
+	k.row = append(k.row, values...)
 	return k.row, nil
 }
 
 func (k *keyList) position() string { return stagedName(len(k.Columns)) }
+
+// value names one of the values that follow the number of a key's pattern.
+func (k *keyList) value(i int) string { return stagedName(len(k.Columns) + 2 + i) }
 
 func (k *keyList) hasPattern(number int) string {
 	return fmt.Sprintf("%s = %d", stagedName(len(k.Columns)+1), number)
@@ -107,8 +112,13 @@ var positionColumn = declared{name: "int"}.column("")
 
 // withKeys stages keys for the time that use runs.
 func (db *database) withKeys(ctx context.Context, s *session, keys connector.Keys, use func(*keyList) error) error {
+	return db.withValues(ctx, s, keys, nil, use)
+}
+
+// withValues is withKeys for keys that are each followed by the values of more columns.
+func (db *database) withValues(ctx context.Context, s *session, keys connector.Keys, more []table.Column, use func(*keyList) error) error {
 	k := &keyList{Keys: keys, db: db, numbers: map[string]int{}}
-	columns := append(append([]table.Column{}, keys.Columns...), positionColumn, positionColumn)
+	columns := slices.Concat(keys.Columns, []table.Column{positionColumn, positionColumn}, more)
 	if err := db.stage(ctx, s, keysTable, columns, k); err != nil {
 		return err
 	}
