@@ -100,7 +100,7 @@ func (d *decoder) missing(e entry, l *sync.Lookup) {
 }
 
 func missingWord(text string) (sync.Missing, error) {
-	missing, err := oneOf(sync.FailOnMissing, sync.RejectMissing, sync.SkipMissing)(text)
+	missing, err := oneOf(sync.FailOnMissing, sync.RejectMissing, sync.SkipMissing, sync.InsertMissing)(text)
 	if err != nil {
 		return "", fmt.Errorf("takes a stand-in as {value: -1}, and otherwise %w", err)
 	}

@@ -49,7 +49,7 @@ func TestMistakesInALookup(t *testing.T) {
 		"table: R, match: {A: {generate: now}}, take: C": "lookup.match.A.generate; here you can use lookup, sql or value",
 		whole + "query: Q":                               "lookup has both table and query",
 		whole + "between: {column: D, from: F}":          "lookup.between has no to",
-		whole + "missing: -1":                            "lookup.missing takes a stand-in as {value: -1}, and otherwise must be fail, reject or skip",
+		whole + "missing: -1":                            "lookup.missing takes a stand-in as {value: -1}, and otherwise must be fail, reject, skip or insert",
 		whole + "missing: {}":                            "lookup.missing is empty",
 		whole + "missing: {valeu: 1}":                    "did you mean value?",
 		whole + "multiple: frist":                        "lookup.multiple must be fail or first; did you mean first?",

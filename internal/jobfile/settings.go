@@ -130,6 +130,8 @@ func (d *decoder) job(e entry, job *Job) {
 		"sweep":   func(e entry) { d.sweep(e, &job.Sweep) },
 		"every":   d.either(set(d, &job.Every, interval), "cron", func() { job.Cron = "" }),
 		"cron":    d.either(set(d, &job.Cron, cronLine), "every", func() { job.Every = 0 }),
+		"before":  func(e entry) { job.Before = d.statements(e) },
+		"after":   func(e entry) { job.After = d.statements(e) },
 		"needs":   d.readNeeds,
 	})
 }
