@@ -14,6 +14,8 @@ func (d *decoder) destination(e entry, destination *sync.Destination) {
 		"key":           func(e entry) { destination.Key = d.names(e) },
 		"create":        set(d, &destination.Create, boolean),
 		"columns":       func(e entry) { destination.Columns = d.names(e) },
+		"update":        func(e entry) { destination.Update = d.names(e) },
+		"keep_where":    set(d, &destination.KeepWhere, asWritten),
 		"when":          set(d, &destination.When, asWritten),
 		"map":           func(e entry) { d.columnMap(e, destination) },
 		"new_columns":   set(d, &destination.NewColumns, oneOf(sync.IgnoreColumns, sync.AddColumns, sync.FailOnColumns)),

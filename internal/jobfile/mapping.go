@@ -29,10 +29,28 @@ func (d *decoder) mapping(e entry) (m sync.Mapping) {
 		"default": func(e entry) { m.Default = parseScalar(d, e, onlyTrue) },
 		"generate": func(e entry) {
 			m.Generate = parseScalar(d, e, oneOf(sync.GenerateUUID, sync.GenerateNow, sync.GenerateLocalNow, sync.GenerateRunID,
-				sync.GenerateFileName, sync.GenerateLine, sync.GenerateVersion, sync.GenerateHash, sync.GenerateDeleted))
+				sync.GenerateFileName, sync.GenerateLine, sync.GenerateVersion, sync.GenerateHash, sync.GenerateDeleted,
+				sync.GenerateValidFrom, sync.GenerateValidTo, sync.GenerateCurrent, sync.GenerateChangedAt))
 		},
+		"first":  set(d, &m.First, filled),
+		"open":   set(d, &m.Open, filled),
+		"values": func(e entry) { m.Values = d.flagValues(e) },
 	})
 	return m
+}
+
+// generatorOptions may stand beside generate.
+var generatorOptions = []string{"first", "open", "values"}
+
+func (d *decoder) flagValues(e entry) (values [2]string) {
+	if len(e.value.items) != len(values) {
+		d.add(e.line, "%s must list the value of a current row and that of a closed one, as in [Y, N]", e.path)
+		return values
+	}
+	for i, item := range e.value.items {
+		values[i] = parseScalar(d, entry{path: "an item of " + e.path, line: item.line, value: item}, filled)
+	}
+	return values
 }
 
 // origin reads where a value comes from: a source column, sql, a value, a lookup
@@ -52,8 +70,9 @@ func (d *decoder) origin(e entry, m *sync.Mapping, others settings) {
 		"lookup": func(e entry) { m.Lookup = d.lookup(e) },
 	}
 	maps.Copy(known, others)
-	if len(e.value.entries) != 1 {
-		d.add(e.line, "%s needs exactly one of %s", e.path, alternatives(slices.Sorted(maps.Keys(known))))
+	isOption := func(name string) bool { return slices.Contains(generatorOptions, name) }
+	if origins := slices.DeleteFunc(slices.Clone(e.value.entries), func(e entry) bool { return isOption(e.name) }); len(origins) != 1 {
+		d.add(e.line, "%s needs exactly one of %s", e.path, alternatives(slices.DeleteFunc(slices.Sorted(maps.Keys(known)), isOption)))
 	}
 	d.section(e, known)
 }

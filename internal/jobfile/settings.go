@@ -107,7 +107,8 @@ func (d *decoder) job(e entry, job *Job) {
 		"source":       func(e entry) { d.source(e, &job.Source) },
 		"destination":  d.owned(func(e entry) { d.destination(e, &job.Destination) }),
 		"destinations": d.owned(func(e entry) { d.targets = e }),
-		"mode":         set(d, &job.Mode, oneOf(sync.NewRows, sync.Versions)),
+		"mode":         set(d, &job.Mode, oneOf(sync.NewRows, sync.Versions, sync.Upsert)),
+		"deletes":      set(d, &job.Deletes, oneOf(sync.WriteTombstones, sync.IgnoreDeletes, sync.DeleteRows)),
 		"duplicates":   set(d, &job.Duplicates, oneOf(sync.KeepFirst, sync.RejectDuplicates, sync.FailOnDuplicates)),
 		"max_deletes":  set(d, &job.MaxDeletes, deleteLimit),
 		"chunk": func(e entry) {

@@ -68,7 +68,7 @@ jobs:
 
 func TestABadTimeOrChangeIsNamedWithItsLine(t *testing.T) {
 	for job, want := range map[string]string{
-		`mode: version`:                          "mode must be new or versions; did you mean versions?",
+		`mode: version`:                          "mode must be new, versions or upsert; did you mean versions?",
 		`every: 0`:                               "every must be a duration above 0",
 		`every: 5m, cron: "@daily"`:              "both every and cron are set",
 		`cron: "61 * * * *"`:                     "cron must be minute (0-59)",
