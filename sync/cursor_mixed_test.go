@@ -1,6 +1,7 @@
 package sync
 
 import (
+	"strings"
 	"testing"
 
 	"deltasync/internal/testdb"
@@ -16,4 +17,13 @@ func TestACursorThatMixesNumbersAndTextStopsTheRun(t *testing.T) {
 	x.exec("UPDATE src SET at = datetime(at, 'unixepoch') WHERE id = 2")
 	x.run()
 	x.wantCopied()
+}
+
+func TestACursorsUnfitValueIsNotShown(t *testing.T) {
+	x := newTables(t, testdb.SQLite(t), "id INTEGER PRIMARY KEY, note TEXT, at DATETIME", plainDst)
+	x.job.Changes.Cursor = "at"
+	x.insert("src", "(1, 'n', 'a secret')")
+	if err := x.fails("changes.cursor", "ISO 8601"); strings.Contains(err.Error(), "secret") {
+		t.Error(err)
+	}
 }

@@ -48,8 +48,8 @@ func AdvanceCursor(ctx context.Context, j *resolve.Job, old cursor.State, shared
 	next, turn := old.Advance(seen)
 	switch turn {
 	case cursor.Unfit:
-		return next, false, job.Mistakes{"changes.cursor: " + j.Cursor.Name + " holds " + seen.High.String() +
-			", which is neither a whole number nor an ISO 8601 time; choose another column"}.Err(j.Settings.Name)
+		return next, false, job.Mistakes{"changes.cursor: " + j.Cursor.Name +
+			" has a highest value that is neither a whole number nor an ISO 8601 time; choose another column"}.Err(j.Settings.Name)
 	case cursor.Backwards:
 		j.Log.InfoContext(ctx, "sweeping", "why", "the cursor's highest value fell, or the source's clock went back", "from", old.String(), "to", next.String())
 	case cursor.Future:
