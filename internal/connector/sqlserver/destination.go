@@ -48,7 +48,10 @@ func (d *destination) describe(ctx context.Context, s *session, name string) (er
 		return invalidf("security policy %s can hide rows of %s, whose keys would then be inserted again; "+
 			"drop its filter predicate from this table, and filter a view for the readers", policy, d.shape.Name)
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	return d.refuseUnlistedPolicy(ctx, s)
 }
 
 func (d *destination) Shape() *table.Shape        { return &d.shape }

@@ -64,8 +64,14 @@ func (src *source) describe(ctx context.Context, s *session, from connector.From
 	if src.hidden, err = src.db.readHidden(ctx, s); err != nil {
 		return err
 	}
-	_, err = src.db.markHidden(ctx, s, src.hidden, src.relation, &src.object)
-	return err
+	if _, err = src.db.markHidden(ctx, s, src.hidden, src.relation, &src.object); err != nil {
+		return err
+	}
+	only := src.tableID
+	if len(src.relation.conditions) > 0 {
+		only = 0 // a filter may read other tables
+	}
+	return src.markUnlistedPolicy(ctx, s, only, src.relation.with+src.relation.body())
 }
 
 func (src *source) describeTable(ctx context.Context, s *session, name string) error {
@@ -127,7 +133,10 @@ func (src *source) Expression(ctx context.Context, sql string) (c table.Column, 
 		c = columns[0]
 		c.Name, c.SQL = "", sql
 		c.Type.Cast = strings.Replace(c.Type.Cast, "[value]", "("+sql+")", 1)
-		return src.markFiltered(ctx, s, sql)
+		if err := src.markFiltered(ctx, s, sql); err != nil {
+			return err
+		}
+		return src.markUnlistedPolicy(ctx, s, 0, sql)
 	})
 	return c, err
 }
