@@ -56,6 +56,8 @@ func (d *decoder) fileSettings(source *sync.Source) settings {
 		"null_values":       func(e entry) { source.NullValues = d.texts(e) },
 		"date_format":       set(d, &source.DateFormat, identifier),
 		"decimal_separator": set(d, &source.DecimalSeparator, decimalSeparator),
+		"each_file":         set(d, &source.EachFile, oneOf(sync.PartFiles, sync.SnapshotFiles, sync.ChangeFiles)),
+		"archive":           set(d, &source.Archive, d.glob),
 		"if_missing":        set(d, &source.IfMissing, oneOf(sync.FailWithoutFile, sync.SkipWithoutFile)),
 	}
 }
