@@ -105,7 +105,7 @@ func (c *Claim) markRepeats(ctx context.Context) error {
 	if c.lookup.options.Fold == nil || len(alike) < 2 {
 		return nil
 	}
-	first, err := c.lookup.options.Twins(ctx, c.keys.pick(alike))
+	first, err := c.lookup.options.EqualKeys(ctx, c.keys.pick(alike))
 	if err != nil {
 		return err
 	}

@@ -29,9 +29,9 @@ type Options struct {
 	Scan func(ctx context.Context, add func(key []byte)) error
 	// Probe says for each key whether the destination has it.
 	Probe func(ctx context.Context, keys *Keys) ([]bool, error)
-	// Twins returns for each key the position of the first that the destination
+	// EqualKeys returns for each key the position of the first that the destination
 	// holds equal to it. It is needed only with Fold.
-	Twins func(ctx context.Context, keys *Keys) ([]int, error)
+	EqualKeys func(ctx context.Context, keys *Keys) ([]int, error)
 }
 
 // Verdict is the answer for one key.

@@ -59,7 +59,7 @@ func (d *destination) load(t testing.TB, options lookup.Options) *lookup.Lookup 
 		}
 		return found, nil
 	}
-	options.Twins = func(_ context.Context, keys *lookup.Keys) ([]int, error) {
+	options.EqualKeys = func(_ context.Context, keys *lookup.Keys) ([]int, error) {
 		first, seen := make([]int, keys.Len()), map[string]int{}
 		for i := range first {
 			key := d.canonical(string(keys.At(i)))
@@ -141,13 +141,13 @@ func TestAKeyThatCannotBeFoldedIsAlwaysProbed(t *testing.T) {
 	wantVerdicts(t, claim(t, l, "A", "b", "~B").Answer, lookup.Present, lookup.New, lookup.Repeat)
 }
 
-func TestATwinWaitsAndIsNewIfTheFirstRollsBack(t *testing.T) {
+func TestAnEqualKeyWaitsAndIsNewIfTheFirstRollsBack(t *testing.T) {
 	l := newDestination(caseless).load(t, lookup.Options{Memory: 1 << 20, Fold: fold})
 	first := claim(t, l, "abc")
 	stopped, stop := context.WithCancel(t.Context())
 	stop()
 	if _, err := l.Claim(stopped, keysOf("x", "ABC")); !errors.Is(err, context.Canceled) {
-		t.Fatalf("the twin did not wait: %v", err)
+		t.Fatalf("the equal key did not wait: %v", err)
 	}
 	claim(t, l, "x").Release() // the claim that waited holds nothing
 	first.Release()

@@ -150,8 +150,8 @@ func (d faultyDestination) First(ctx context.Context, columns []table.Column, sc
 	return guarded(d.fault, func() (table.Row, error) { return d.Destination.First(ctx, columns, scope) })
 }
 
-func (d faultyDestination) Twins(ctx context.Context, keys connector.Keys) ([]int, error) {
-	return guarded(d.fault, func() ([]int, error) { return d.Destination.Twins(ctx, keys) })
+func (d faultyDestination) EqualKeys(ctx context.Context, keys connector.Keys) ([]int, error) {
+	return guarded(d.fault, func() ([]int, error) { return d.Destination.EqualKeys(ctx, keys) })
 }
 
 func (d faultyDestination) Respell(ctx context.Context, column table.Column, values table.Rows, each func(int, table.Value)) error {

@@ -29,14 +29,14 @@ type merger struct {
 }
 
 func (m *merger) add(ctx context.Context, record []byte) error {
-	const twinsAtOnce = 20_000
+	const keysAtOnce = 20_000
 	keyEnd := recordHead + binary.BigEndian.Uint32(record[8:])
 	hash, key, tail := binary.BigEndian.Uint64(record), record[recordHead:keyEnd], record[keyEnd:]
 	if hash != m.hash {
 		err := m.endGroup()
 		m.hash = hash
-		if err == nil && len(m.waiting) >= max(twinsAtOnce, len(m.loose)) {
-			err = m.mergeTwins(ctx)
+		if err == nil && len(m.waiting) >= max(keysAtOnce, len(m.loose)) {
+			err = m.mergeEqualKeys(ctx)
 		}
 		if err != nil || ctx.Err() != nil {
 			return cmp.Or(err, ctx.Err())
@@ -99,13 +99,13 @@ func (m *merger) finish(ctx context.Context) error {
 	if err := m.endGroup(); err != nil {
 		return err
 	}
-	if err := m.mergeTwins(ctx); err != nil {
+	if err := m.mergeEqualKeys(ctx); err != nil {
 		return err
 	}
 	return m.report(m.loose)
 }
 
-func (m *merger) mergeTwins(ctx context.Context) error {
+func (m *merger) mergeEqualKeys(ctx context.Context) error {
 	folded, waiting := len(m.waiting), slices.Concat(m.waiting, m.loose)
 	if m.waiting, m.loose = nil, nil; len(waiting) == 0 {
 		return nil
@@ -118,15 +118,15 @@ func (m *merger) mergeTwins(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for i, twin := range waiting {
+	for i, equal := range waiting {
 		if kept := &waiting[first[i]]; first[i] != i {
-			kept.Spellings = append(kept.Spellings, twin.Spellings...)
-			kept.Source, kept.destination = kept.Source+twin.Source, kept.destination+twin.destination
-			kept.SourceHashes = append(kept.SourceHashes, twin.SourceHashes...)
-			kept.destinationHashes = append(kept.destinationHashes, twin.destinationHashes...)
-			kept.delivered = append(kept.delivered, twin.delivered...)
-			kept.Kept, kept.sourceRows = kept.Kept || twin.Kept, append(kept.sourceRows, twin.sourceRows...)
-			kept.versions = append(kept.versions, twin.versions...)
+			kept.Spellings = append(kept.Spellings, equal.Spellings...)
+			kept.Source, kept.destination = kept.Source+equal.Source, kept.destination+equal.destination
+			kept.SourceHashes = append(kept.SourceHashes, equal.SourceHashes...)
+			kept.destinationHashes = append(kept.destinationHashes, equal.destinationHashes...)
+			kept.delivered = append(kept.delivered, equal.delivered...)
+			kept.Kept, kept.sourceRows = kept.Kept || equal.Kept, append(kept.sourceRows, equal.sourceRows...)
+			kept.versions = append(kept.versions, equal.versions...)
 		}
 	}
 	var settled []KeyCount

@@ -156,9 +156,9 @@ type Destination interface {
 	Fetch(ctx context.Context, columns []table.Column, keys Keys, scope []Constant, each func(key int, row table.Row) error) error
 	// First returns a copy of any one row in scope, or nil if there is none.
 	First(ctx context.Context, columns []table.Column, scope []Constant) (table.Row, error)
-	// Twins returns for each key the position of the first key that equals it.
+	// EqualKeys returns for each key the position of the first key that equals it.
 	// It goes by the Columns alone, so the table need not exist.
-	Twins(ctx context.Context, keys Keys) ([]int, error)
+	EqualKeys(ctx context.Context, keys Keys) ([]int, error)
 	// Respells reports whether a read of a column may give other text than was written,
 	// as for JSON that the server parses.
 	Respells(column table.Column) bool
@@ -169,10 +169,10 @@ type Destination interface {
 	// fails with ErrLocked after a quarter of a second. The table must exist.
 	// A dead runner's lock frees itself.
 	Lock(ctx context.Context) (Lock, error)
-	// Post is Lock on any name in this database, apart from every table's Lock and
+	// NamedLock is Lock on any name in this database, apart from every table's Lock and
 	// Fence. The table need not exist. It may be held for days: it keeps no
 	// snapshot open and takes no connection from the Workers.
-	Post(ctx context.Context, name string) (Lock, error)
+	NamedLock(ctx context.Context, name string) (Lock, error)
 	// Begin starts a transaction in which each statement sees what has been
 	// committed before it. One that is not for writing changes nothing on disk.
 	Begin(ctx context.Context, write bool) (Tx, error)
@@ -182,7 +182,7 @@ type Destination interface {
 	Dialect() Dialect
 }
 
-// Lock is one runner's hold on a table or a post.
+// Lock is one runner's hold on a table or a name.
 type Lock interface {
 	// Keep checks the hold, and takes it again if its connection was lost.
 	Keep(ctx context.Context) error

@@ -8,7 +8,7 @@ import (
 
 // Files is a Source that reads files in the order of their names, as one table.
 // It has no indexes and takes no Span. A cell that cannot be read as its column's
-// type is table.Flawed, and so is every cell of a ragged row.
+// type is table.Faulty, and so is every cell of a ragged row.
 //
 // The columns of its Shape are Text of any length, until Survey.
 type Files interface {
@@ -31,7 +31,7 @@ type Files interface {
 	// Two results that are read differently differ in Type.Native, or in the
 	// Type.Notation that the caller sets.
 	As(column table.Column, destination table.Type) table.Column
-	// FileName and Line are expressions that give a row's place, and are never Flawed.
+	// FileName and Line are expressions that give a row's place, and are never Faulty.
 	FileName() table.Column
 	Line() table.Column
 }

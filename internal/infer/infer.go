@@ -85,7 +85,7 @@ func (d *Dimension) addLocked(ctx context.Context, members table.List) error {
 // lacking keeps one of the members that the table would hold equal, unless it has that.
 func (d *Dimension) lacking(ctx context.Context, members table.List) (lacking table.List, err error) {
 	keys := connector.Keys{Columns: d.Columns, Rows: members}
-	first, err := d.Table.Twins(ctx, keys)
+	first, err := d.Table.EqualKeys(ctx, keys)
 	if err != nil {
 		return nil, err
 	}

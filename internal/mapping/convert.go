@@ -36,7 +36,7 @@ func (c *Converter) ConvertKey(source table.Row) *Refusal {
 // EncodeKey is convertKey for a row that goes no further. It reports whether the
 // key converts.
 func (c *Converter) EncodeKey(source table.Row) bool {
-	if len(c.Pairs.Key) == 1 && c.unchanged[0] && source[0].Kind != table.Null && source[0].Kind != table.Flawed {
+	if len(c.Pairs.Key) == 1 && c.unchanged[0] && source[0].Kind != table.Null && source[0].Kind != table.Faulty {
 		c.Encoded = c.Pairs.Key.Append(c.Encoded[:0], source)
 		return len(c.Encoded) <= job.LongestKey
 	}
@@ -53,8 +53,8 @@ func (c *Converter) Convert(source table.Row, start, end int) *Refusal {
 		to := &c.Pairs.To[i]
 		var err error
 		switch v := &source[i]; {
-		case v.Kind == table.Flawed:
-			return &Refusal{Column: to.Name, Reason: v.Flaw()}
+		case v.Kind == table.Faulty:
+			return &Refusal{Column: to.Name, Reason: v.CellError()}
 		case len(v.Bytes) > job.LargestValue:
 			err = overLimit("a value", len(v.Bytes), job.LargestValue)
 		case v.Kind == table.Null && (to.Identity || to.NotNull && !c.Pairs.Triggers):

@@ -311,10 +311,10 @@ func (r *lookupResolver) resolveEquality(ctx context.Context) error {
 	if r.spec.Match.Equality() == table.Bytewise {
 		return nil
 	}
-	// Twins goes by the columns alone, so any name will do.
+	// EqualKeys goes by the columns alone, so any name will do.
 	judge, err := r.db.Destination(ctx, connector.Into{Table: "deltasync_twins"})
 	if err == nil {
-		r.spec.Twins = judge.Twins
+		r.spec.EqualKeys = judge.EqualKeys
 	}
 	return r.note("url", err)
 }

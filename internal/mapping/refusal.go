@@ -25,16 +25,16 @@ type Refusal struct {
 // that ends the run is not to be looked into again.
 func (r Refusal) Redacted() error {
 	reason := r.Reason
-	if flaw, ok := errors.AsType[table.Flaw](reason); ok {
-		reason = withoutCell(flaw)
+	if cellError, ok := errors.AsType[table.CellError](reason); ok {
+		reason = withoutCell(cellError)
 	}
 	return redact.Error(reason.Error(), errors.New(redact.Reveal(reason)))
 }
 
 // Fatal reports whether the row fails the run, rejects file or not.
 func (r Refusal) Fatal() bool {
-	flaw, ok := errors.AsType[table.Flaw](r.Reason)
-	return ok && flaw.Fatal
+	cellError, ok := errors.AsType[table.CellError](r.Reason)
+	return ok && cellError.Fatal
 }
 
 // Advice is what to do about a refused row, for a job that has no rejects file.
@@ -64,13 +64,13 @@ func withoutValue(err error) error {
 	return redact.Error(text, err)
 }
 
-// withoutCell leaves out of a flaw its cell, or the values that were looked up.
-func withoutCell(flaw table.Flaw) error {
-	text := flaw.Reason
-	for _, cell := range []string{flaw.Text, strings.TrimSpace(flaw.Text)} {
+// withoutCell leaves out of a cell error its cell, or the values that were looked up.
+func withoutCell(cellError table.CellError) error {
+	text := cellError.Reason
+	for _, cell := range []string{cellError.Text, strings.TrimSpace(cellError.Text)} {
 		text = strings.ReplaceAll(text, " "+table.TextValue(cell).String()+" ", " the value ")
 	}
-	return redact.Error(redact.Keys(text), flaw)
+	return redact.Error(redact.Keys(text), cellError)
 }
 
 var ErrDuplicate = errors.New("the source has this key more than once")

@@ -111,7 +111,7 @@ func (z *timeZone) cross(v table.Value, to table.Kind, key bool) (table.Value, e
 	case !isCalendar(at.Kind) || !at.Finite() || (at.Kind == table.Instant) == (to == table.Instant):
 		return v, nil
 	case z.Location == nil:
-		return v, table.Flaw{Fatal: true, Reason: "the time has a zone on one side only, and " + z.question()}
+		return v, table.CellError{Fatal: true, Reason: "the time has a zone on one side only, and " + z.question()}
 	case to != table.Instant:
 		wall := table.TimeValue(table.Timestamp, at.Time().In(z.Location))
 		if key && len(z.moments(wall)) > 1 {

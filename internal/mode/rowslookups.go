@@ -37,7 +37,7 @@ func (m *rows) unchangedButForLookups(ctx context.Context, b *batch.Batch) (map[
 		}
 		fits := v.Live() && c.ConvertKey(row) == nil
 		for i := len(c.Pairs.Key); fits && i < len(c.Pairs.To); i++ {
-			if row[i].Kind == table.Flawed && excusable[c.Pairs.To[i].Name] {
+			if row[i].Kind == table.Faulty && excusable[c.Pairs.To[i].Name] {
 				c.Row[i] = v.Row[i]
 			} else {
 				fits = c.Convert(row, i, i+1) == nil

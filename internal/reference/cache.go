@@ -12,15 +12,15 @@ import (
 // cache is all the rows of a reference. Where keys do not compare bytewise, it
 // knows which questions only the database can answer.
 type cache struct {
-	*shelf
+	*rowIndex
 	bytewise bool
 	// folded has for each key the hash of its folded form, above the start of its
 	// group. It is sorted.
 	folded []uint64
 	// loose says that some key cannot be folded, and so may equal any other.
 	loose bool
-	// twinned holds the starts of the groups whose key equals another's.
-	twinned map[int]bool
+	// hasEqual holds the starts of the groups whose key equals another's.
+	hasEqual map[int]bool
 }
 
 // load fills the cache, unless it is full or cannot be.
@@ -43,9 +43,9 @@ func (t *Table) load(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	c := &cache{shelf: rows, bytewise: t.Match.Equality() == table.Bytewise}
+	c := &cache{rowIndex: rows, bytewise: t.Match.Equality() == table.Bytewise}
 	if !c.bytewise {
-		if err := c.findTwins(ctx); err != nil {
+		if err := c.findEqualKeys(ctx); err != nil {
 			return err
 		}
 	}
@@ -54,8 +54,8 @@ func (t *Table) load(ctx context.Context) error {
 	return nil
 }
 
-// findTwins asks the database about the keys that may equal each other.
-func (c *cache) findTwins(ctx context.Context) error {
+// findEqualKeys asks the database about the keys that may equal each other.
+func (c *cache) findEqualKeys(ctx context.Context) error {
 	var form []byte
 	for g := range c.groups() {
 		var known bool
@@ -74,11 +74,11 @@ func (c *cache) findTwins(ctx context.Context) error {
 	if len(keys) < 2 {
 		return nil
 	}
-	first, err := c.table.twins(ctx, keys)
-	c.twinned = make(map[int]bool)
-	for i, twin := range first {
-		if twin != i {
-			c.twinned[starts[i]], c.twinned[starts[twin]] = true, true
+	first, err := c.table.equalKeys(ctx, keys)
+	c.hasEqual = make(map[int]bool)
+	for i, equal := range first {
+		if equal != i {
+			c.hasEqual[starts[i]], c.hasEqual[starts[equal]] = true, true
 		}
 	}
 	return err
@@ -87,7 +87,7 @@ func (c *cache) findTwins(ctx context.Context) error {
 // answer reports false when another spelling of key may have rows. form is room to fold in.
 func (c *cache) answer(key []byte, point table.Value, form *[]byte) (answer, bool) {
 	if g := c.find(key); c.bytewise || !g.empty() {
-		return c.pick(g, point), !c.twinned[g.start]
+		return c.pick(g, point), !c.hasEqual[g.start]
 	}
 	var known bool
 	*form, known = c.table.Match.Fold((*form)[:0], key)
@@ -114,7 +114,7 @@ func (t *Table) Survey(ctx context.Context) (Survey, error) {
 	}
 	survey := Survey{Fits: true, Rows: len(c.entries)}
 	for g := range c.groups() {
-		if len(t.Between) == 0 && (g.end-g.start > 1 || c.twinned[g.start]) {
+		if len(t.Between) == 0 && (g.end-g.start > 1 || c.hasEqual[g.start]) {
 			key := make(table.Row, len(t.Match))
 			t.Match.Decode(key, c.key(g.start))
 			if !slices.ContainsFunc(key, func(v table.Value) bool { return !v.IsNull() }) &&

@@ -108,7 +108,7 @@ func (s *step) run(row table.Row) {
 		if s.waits = o.step != nil && o.step.waits; s.waits {
 			return
 		}
-		if v := o.in(row); v.Kind == table.Flawed {
+		if v := o.in(row); v.Kind == table.Faulty {
 			s.value = *v
 			return
 		}
@@ -117,7 +117,7 @@ func (s *step) run(row table.Row) {
 		}
 		var err error
 		if o.local, err = o.localize(*o.in(row)); err != nil {
-			s.value = unplaced(*o.in(row), err)
+			s.value = refusedTime(*o.in(row), err)
 			return
 		}
 	}
@@ -135,17 +135,17 @@ func (s *step) run(row table.Row) {
 		decode(s.record, found.record)
 		s.value = s.record[s.position]
 	case found.rows > 1:
-		s.value = s.flaw(row, fmt.Sprint(found.rows, " rows"), "remove all but one, narrow the lookup with where or between, or set its multiple to first")
+		s.value = s.cellError(row, fmt.Sprint(found.rows, " rows"), "remove all but one, narrow the lookup with where or between, or set its multiple to first")
 	case s.Missing == Substitute:
 		s.value = s.Value
 	case (s.Missing == Fail || s.Missing == Insert) && unknown:
-		s.value = s.flaw(row, "no row", "NULL matches nothing, so set the lookup's missing to reject, skip or {value: …}, or its match_nulls to true")
+		s.value = s.cellError(row, "no row", "NULL matches nothing, so set the lookup's missing to reject, skip or {value: …}, or its match_nulls to true")
 	case s.Missing == Fail:
-		s.value = s.flaw(row, "no row", "add the row, or set the lookup's missing to reject, skip or {value: …}")
+		s.value = s.cellError(row, "no row", "add the row, or set the lookup's missing to reject, skip or {value: …}")
 	case s.Missing == Insert && s.Table.Infer != nil:
-		s.value = s.flaw(row, "no row", "the value does not fit the reference, or it has such a row and the lookup's where or between, or a delete, hides it; correct the value or that row")
+		s.value = s.cellError(row, "no row", "the value does not fit the reference, or it has such a row and the lookup's where or between, or a delete, hides it; correct the value or that row")
 	case s.Missing == Reject || s.Missing == Insert:
-		s.value = s.flaw(row, "no row", "")
+		s.value = s.cellError(row, "no row", "")
 	default:
 		s.value, s.skips = skipped, true
 	}
@@ -163,13 +163,13 @@ func (s *step) allNull(row table.Row) (null bool) {
 	return null
 }
 
-// unplaced is the flaw of a time that Localize has refused.
-func unplaced(v table.Value, err error) table.Value {
-	if flaw, ok := errors.AsType[table.Flaw](err); ok {
-		return flaw.Value()
+// refusedTime is the cell error of a time that Localize has refused.
+func refusedTime(v table.Value, err error) table.Value {
+	if cellError, ok := errors.AsType[table.CellError](err); ok {
+		return cellError.Value()
 	}
 	text := string(table.AppendText(nil, v))
-	return table.Flaw{Text: text, Reason: "the time to look up is skipped or comes twice in time_zone, when the clocks change"}.Value()
+	return table.CellError{Text: text, Reason: "the time to look up is skipped or comes twice in time_zone, when the clocks change"}.Value()
 }
 
 // sought is the value of an operand that the reference is asked for.
@@ -180,7 +180,7 @@ func (o *operand) sought(row table.Row) table.Value {
 	return *o.in(row)
 }
 
-var skipped = table.Flaw{Reason: "the reference has no such row"}.Value()
+var skipped = table.CellError{Reason: "the reference has no such row"}.Value()
 
 // question encodes the row's key. It reports false for values that no reference row can have.
 func (s *step) question(row table.Row) (point table.Value, fits bool) {
@@ -207,8 +207,8 @@ func (s *step) question(row table.Row) (point table.Value, fits bool) {
 	return pointOf(s.operands[len(match)].sought(row))
 }
 
-// flaw says what the reference has for a row. With a remedy it is fatal.
-func (s *step) flaw(row table.Row, has, remedy string) table.Value {
+// cellError says what the reference has for a row. With a remedy it is fatal.
+func (s *step) cellError(row table.Row, has, remedy string) table.Value {
 	values, texts := make(table.Row, len(s.operands)), make([]string, len(s.operands))
 	for i := range values {
 		values[i] = *s.operands[i].in(row)
@@ -224,5 +224,5 @@ func (s *step) flaw(row table.Row, has, remedy string) table.Value {
 	if remedy != "" {
 		reason += "; " + remedy
 	}
-	return table.Flaw{Text: strings.Join(texts, ", "), Reason: reason, Fatal: remedy != ""}.Value()
+	return table.CellError{Text: strings.Join(texts, ", "), Reason: reason, Fatal: remedy != ""}.Value()
 }

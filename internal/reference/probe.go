@@ -162,7 +162,7 @@ func (t *Table) probeKeys(ctx context.Context, keys [][]byte, about [][]*questio
 }
 
 // attribute returns for each key the groups of rows that the database holds equal to it.
-func (t *Table) attribute(ctx context.Context, keys [][]byte, rows *shelf) ([][]group, error) {
+func (t *Table) attribute(ctx context.Context, keys [][]byte, rows *rowIndex) ([][]group, error) {
 	groupsOf := make([][]group, len(keys))
 	if t.Match.Equality() == table.Bytewise || len(rows.entries) == 0 {
 		for i, key := range keys {
@@ -174,7 +174,7 @@ func (t *Table) attribute(ctx context.Context, keys [][]byte, rows *shelf) ([][]
 	for _, g := range groups {
 		spellings = append(spellings, rows.key(g.start))
 	}
-	first, err := t.twins(ctx, spellings)
+	first, err := t.equalKeys(ctx, spellings)
 	if err != nil {
 		return nil, err
 	}

@@ -28,8 +28,8 @@ func TestMain(m *testing.M) {
 // scene is a database whose table src looks values up in its table dim.
 type scene struct {
 	*testdb.DB
-	conn  connector.Database
-	twins func(context.Context, connector.Keys) ([]int, error)
+	conn      connector.Database
+	equalKeys func(context.Context, connector.Keys) ([]int, error)
 }
 
 func must[T any](value T, err error) T {
@@ -44,7 +44,7 @@ func newScene(t *testing.T, db *testdb.DB) *scene {
 	db.Exec(t, "CREATE TABLE src (id int)", "CREATE TABLE dim (sk int)")
 	conn := must(open.Database(t.Context(), db.URL, connector.Options{Workers: 2}))
 	t.Cleanup(func() { _ = conn.Close() })
-	return &scene{db, conn, must(conn.Destination(t.Context(), connector.Into{Table: "none"})).Twins}
+	return &scene{db, conn, must(conn.Destination(t.Context(), connector.Into{Table: "none"})).EqualKeys}
 }
 
 // fill makes a table anew.
@@ -96,7 +96,7 @@ func newSet(t *testing.T, memory int64) *Set {
 
 // byName takes sk from the row of dim that equals src in these columns.
 func (x *scene) byName(s *Set, src, dim *watched, between []string, names ...string) *Lookup {
-	spec := Spec{Name: "dim", ID: "dim", Source: dim, Match: dim.columns(names...), Between: dim.columns(between...), Seeks: true, Twins: x.twins}
+	spec := Spec{Name: "dim", ID: "dim", Source: dim, Match: dim.columns(names...), Between: dim.columns(between...), Seeks: true, EqualKeys: x.equalKeys}
 	l := &Lookup{Table: s.Table(spec), Take: dim.columns("sk")[0], At: Input{Column: src.columns("d")[0]}, Missing: Substitute}
 	for _, column := range src.columns(names...) {
 		l.Match = append(l.Match, Input{Column: column})
@@ -104,14 +104,14 @@ func (x *scene) byName(s *Set, src, dim *watched, between []string, names ...str
 	return l
 }
 
-// readAll returns each row as its values joined by "|", with "!" for a flaw.
+// readAll returns each row as its values joined by "|", with "!" for a cell error.
 func readAll(t *testing.T, s *Set, src *watched, columns ...table.Column) (rows []string) {
 	t.Helper()
 	reading := Reading{Read: src.Read, Selection: connector.Selection{Columns: append(src.columns("id"), columns...)}, Blocks: src.Blocks()}
 	if err := s.Read(t.Context(), reading, func(row table.Row) error {
 		cells := make([]string, len(row))
 		for i, v := range row {
-			if cells[i] = string(table.AppendText(nil, v)); v.Kind == table.Flawed {
+			if cells[i] = string(table.AppendText(nil, v)); v.Kind == table.Faulty {
 				cells[i] = "!"
 			}
 		}

@@ -22,8 +22,8 @@ type Spec struct {
 	Between []table.Column
 	// Seeks says that an index serves Match.
 	Seeks bool
-	// Twins is needed unless Match compares bytewise.
-	Twins func(context.Context, connector.Keys) ([]int, error)
+	// EqualKeys is needed unless Match compares bytewise.
+	EqualKeys func(context.Context, connector.Keys) ([]int, error)
 	// Infer, if set, adds rows that have these values of Match.
 	Infer func(context.Context, table.List, Arrived) error
 	// SQL is the table's name or the query, as the job has it.
@@ -103,12 +103,12 @@ var errFull = errors.New("over the memory budget")
 
 // read returns the rows that have one of keys, or all rows for nil. It gives
 // errFull when they take more than limit bytes.
-func (t *Table) read(ctx context.Context, keys *connector.Keys, limit int64) (rows *shelf, err error) {
+func (t *Table) read(ctx context.Context, keys *connector.Keys, limit int64) (rows *rowIndex, err error) {
 	selection := connector.Selection{Columns: slices.Concat(t.Match, t.kept), Match: keys}
 	var key []byte
 	record := make(table.Row, len(t.kept))
 	err = t.set.retry(ctx, func() error {
-		rows = &shelf{table: t}
+		rows = &rowIndex{table: t}
 		return t.Source.Read(ctx, selection, func(row table.Row) error {
 			copy(record, row[len(t.Match):])
 			for i, column := range t.Between {
@@ -132,9 +132,9 @@ func (t *Table) read(ctx context.Context, keys *connector.Keys, limit int64) (ro
 	return rows, nil
 }
 
-func (t *Table) twins(ctx context.Context, keys [][]byte) (first []int, err error) {
+func (t *Table) equalKeys(ctx context.Context, keys [][]byte) (first []int, err error) {
 	err = t.set.retry(ctx, func() error {
-		first, err = t.Twins(ctx, *t.decode(keys))
+		first, err = t.EqualKeys(ctx, *t.decode(keys))
 		return err
 	})
 	return first, t.blame(err)

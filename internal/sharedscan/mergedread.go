@@ -141,7 +141,7 @@ func (to *receiver) receive(row table.Row) error {
 		return err
 	}
 	// A row that cannot be read goes to all, so that none loses it without a word.
-	if to.passes >= 0 && row[to.passes].Kind != table.Flawed && row[to.passes].Int == 0 {
+	if to.passes >= 0 && row[to.passes].Kind != table.Faulty && row[to.passes].Int == 0 {
 		return nil
 	}
 	for i, at := range to.columns {

@@ -28,7 +28,7 @@ func Probe(ctx context.Context, j *resolve.Job, keys *lookup.Keys) (found []bool
 // EqualKeys asks the destination which of keys are equal.
 func EqualKeys(ctx context.Context, j *resolve.Job, keys *lookup.Keys) (first []int, err error) {
 	err = retry.Do(ctx, func() error {
-		first, err = j.Destination.Twins(ctx, j.Pairs.Decode(keys))
+		first, err = j.Destination.EqualKeys(ctx, j.Pairs.Decode(keys))
 		return connector.Blame("destination", err)
 	})
 	return first, err
@@ -39,7 +39,7 @@ func LookupOptions(j *resolve.Job, probe func(context.Context, *lookup.Keys) ([]
 	key := j.Pairs.Key
 	options := lookup.Options{
 		Memory: j.LookupMemory(), Integers: j.Pairs.IntegerKey(), Probe: probe,
-		Twins: func(ctx context.Context, keys *lookup.Keys) ([]int, error) { return EqualKeys(ctx, j, keys) },
+		EqualKeys: func(ctx context.Context, keys *lookup.Keys) ([]int, error) { return EqualKeys(ctx, j, keys) },
 		Scan: func(ctx context.Context, add func([]byte)) error {
 			if !j.TableExists() {
 				return nil
@@ -96,9 +96,9 @@ func SameKeys(ctx context.Context, j *resolve.Job, keys *lookup.Keys) ([]int, er
 	if !alike {
 		return first, nil
 	}
-	twins, err := EqualKeys(ctx, j, &distinct)
-	for n, twin := range twins {
-		first[positions[n]] = positions[twin]
+	equals, err := EqualKeys(ctx, j, &distinct)
+	for n, equal := range equals {
+		first[positions[n]] = positions[equal]
 	}
 	for i := range first {
 		first[i] = first[first[i]]

@@ -18,7 +18,7 @@ func AppendRow(dst []byte, row Row) []byte {
 		switch v.Kind {
 		case Bool, Int, Float:
 			dst = binary.BigEndian.AppendUint64(dst, uint64(v.Int))
-		case Decimal, Text, Binary, UUID, Flawed:
+		case Decimal, Text, Binary, UUID, Faulty:
 			dst = append(binary.AppendUvarint(dst, uint64(len(v.Bytes))), v.Bytes...)
 		case Date, Time, Timestamp, Instant:
 			dst = binary.BigEndian.AppendUint64(dst, uint64(v.Int))
@@ -53,7 +53,7 @@ func DecodeRow(row Row, b []byte) error {
 			row[i] = Value{}
 		case kind <= Float && len(b) >= 8:
 			row[i], b = Value{Kind: kind, Int: int64(binary.BigEndian.Uint64(b))}, b[8:]
-		case kind >= Decimal && kind <= UUID || kind == Flawed:
+		case kind >= Decimal && kind <= UUID || kind == Faulty:
 			length, n := binary.Uvarint(b)
 			if n <= 0 || length > uint64(len(b)-n) {
 				return errDamaged

@@ -29,8 +29,8 @@ func AppendText(dst []byte, v Value) []byte {
 		return append(dst, uuid.UUID(v.Bytes).String()...)
 	case Date, Time, Timestamp, Instant:
 		return appendTime(dst, v)
-	case Flawed:
-		return append(dst, v.Flaw().Text...)
+	case Faulty:
+		return append(dst, v.CellError().Text...)
 	}
 	return append(dst, v.Bytes...)
 }
@@ -71,8 +71,8 @@ func appendTime(dst []byte, v Value) []byte {
 // String shows v in a message: on one line, text in quotes, long values cut.
 func (v Value) String() string {
 	const longest = 80
-	if v.Kind == Flawed {
-		v = TextValue(v.Flaw().Text)
+	if v.Kind == Faulty {
+		v = TextValue(v.CellError().Text)
 	}
 	more := ""
 	if len(v.Bytes) > longest {

@@ -30,8 +30,8 @@ const (
 	Any Kind = 12
 	// Unsupported describes a column that can be neither read nor written.
 	Unsupported Kind = 13
-	// Flawed is a cell that could not be read or looked up. Bytes holds a Flaw.
-	Flawed Kind = 14
+	// Faulty is a cell that could not be read or looked up. Bytes holds a CellError.
+	Faulty Kind = 14
 )
 
 // Value.Int of a Date, Timestamp or Instant that is infinite.

@@ -41,7 +41,7 @@ func Await(ctx context.Context, name string, try func() error) error {
 // until it has given the table back.
 func Reserve(ctx context.Context, d connector.Destination) (release func(), err error) {
 	err = Await(ctx, d.Shape().Name, func() error {
-		post, err := d.Post(ctx, "next at "+d.Shape().Name)
+		post, err := d.NamedLock(ctx, "next at "+d.Shape().Name)
 		if err == nil {
 			release = Keep(ctx, post)
 		}

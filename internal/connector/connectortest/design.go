@@ -132,7 +132,7 @@ func (s *suite) worksAsKey(source connector.Source, destination connector.Destin
 	}
 	s.sameRows("scanned keys", encode(s.scan(destination, key, nil, true)), encode(written)...)
 	s.probes(destination, connector.Keys{Columns: key, Rows: written}, nil, slices.Repeat([]bool{true}, len(rows))...)
-	s.twins(destination, connector.Keys{Columns: key, Rows: slices.Concat(written, written)}, slices.Concat(first, first)...)
+	s.equalKeys(destination, connector.Keys{Columns: key, Rows: slices.Concat(written, written)}, slices.Concat(first, first)...)
 
 	columns, ids := source.Shape().Columns[1:], numbered(len(rows), "%d")
 	s.matches(source, connector.Keys{Columns: columns, Rows: s.read(source, connector.Selection{Columns: columns, KeysOnly: true})}, ids...)
@@ -151,7 +151,7 @@ func (s *suite) createdKeys() {
 		created := destination.Shape().Columns
 		distinct := []string{"abc|NULL", "ABC|NULL", "ábc|NULL"}
 		s.insert(destination, created, s.rows(created, distinct...))
-		s.twins(destination, s.keys(created, distinct...), 0, 1, 2)
+		s.equalKeys(destination, s.keys(created, distinct...), 0, 1, 2)
 
 		added, err := destination.Dialect().Design(table.Column{Name: "select", Type: text, NotNull: true}, false)
 		s.must(err)

@@ -24,11 +24,11 @@ func (s *suite) probes(destination connector.Destination, keys connector.Keys, s
 	equal(s, "fetched keys", fetched, want)
 }
 
-func (s *suite) twins(destination connector.Destination, keys connector.Keys, want ...int) {
+func (s *suite) equalKeys(destination connector.Destination, keys connector.Keys, want ...int) {
 	s.Helper()
-	first, err := destination.Twins(s.Context(), keys)
+	first, err := destination.EqualKeys(s.Context(), keys)
 	s.must(err)
-	equal(s, "twins", first, want)
+	equal(s, "equal keys", first, want)
 }
 
 // matches checks the id of the rows that have one of the keys.
@@ -65,8 +65,8 @@ func (s *suite) compositeKeys() {
 		s.sameRows("scan", lines(s.scan(destination, columns, nil, true)), all...)
 		s.probes(destination, s.keys(columns, asked...), nil, true, false, true, false, true, false, true, true, true, false)
 		s.probes(destination, s.keys(columns), nil)
-		s.twins(destination, s.keys(columns, asked...), 0, 1, 2, 3, 4, 5, 0, 2, 8, 9)
-		s.twins(destination, s.keys(columns))
+		s.equalKeys(destination, s.keys(columns, asked...), 0, 1, 2, 3, 4, 5, 0, 2, 8, 9)
+		s.equalKeys(destination, s.keys(columns))
 	})
 }
 
@@ -84,7 +84,7 @@ func (s *suite) manyKeys() {
 			s.matches(source, s.keys(s.columns(source.Shape(), names...), keys...), numbered(stored, "%d")...)
 			columns := s.columns(destination.Shape(), names...)
 			s.probes(destination, s.keys(columns, keys...), nil, present...)
-			s.twins(destination, s.keys(columns, slices.Concat(keys, keys)...), first...)
+			s.equalKeys(destination, s.keys(columns, slices.Concat(keys, keys)...), first...)
 			s.sameRows("scan", lines(s.scan(destination, columns, nil, true)), keys[:stored]...)
 		}
 	})
@@ -115,8 +115,8 @@ func (s *suite) collatedKeys() {
 				s.matches(source, s.keys(s.columns(source.Shape(), c.column), c.keys...), c.ids...)
 				keys := s.keys(s.columns(destination.Shape(), c.column), c.keys...)
 				s.probes(destination, keys, nil, c.found...)
-				s.twins(destination, keys, c.first...)
-				s.twins(s.destination("collated_later"), keys, c.first...)
+				s.equalKeys(destination, keys, c.first...)
+				s.equalKeys(s.destination("collated_later"), keys, c.first...)
 			})
 		}
 	})

@@ -41,20 +41,20 @@ func (s *suite) lock() {
 	next.Release()
 }
 
-func (s *suite) post() {
+func (s *suite) namedLock() {
 	s.exec("CREATE TABLE posted (id integer)")
 	ours, theirs := s.destination("posted"), s.destinationIn(s.connect(), "posted_later")
 	long := strings.Repeat("it's long ", 40)
-	// More posts than workers leave every worker its connection.
+	// More named locks than workers leave every worker its connection.
 	var held []connector.Lock
 	for _, name := range append(numbered(2*workers, long+"%d"), "posted") {
-		post, err := ours.Post(s.Context(), name)
+		named, err := ours.NamedLock(s.Context(), name)
 		s.must(err)
-		s.Cleanup(post.Release)
-		held = append(held, post)
+		s.Cleanup(named.Release)
+		held = append(held, named)
 	}
 	s.must(held[0].Keep(s.Context()))
-	if _, err := theirs.Post(s.Context(), long+"0"); !errors.Is(err, connector.ErrLocked) {
+	if _, err := theirs.NamedLock(s.Context(), long+"0"); !errors.Is(err, connector.ErrLocked) {
 		s.Fatalf("a second holder got %v, want ErrLocked", err)
 	}
 
@@ -66,7 +66,7 @@ func (s *suite) post() {
 	s.must(tx.Commit(s.Context()))
 
 	held[0].Release()
-	next, err := theirs.Post(s.Context(), long+"0")
+	next, err := theirs.NamedLock(s.Context(), long+"0")
 	s.must(err)
 	next.Release()
 }

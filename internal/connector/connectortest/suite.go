@@ -52,7 +52,7 @@ var promises = []struct {
 	{"IndexesComeBack", (*suite).indexesComeBack},
 	{"Execute", (*suite).executes},
 	{"Lock", (*suite).lock},
-	{"Post", (*suite).post},
+	{"NamedLock", (*suite).namedLock},
 	{"FenceAndSchemaLock", (*suite).fenceAndSchemaLock},
 	{"StateTables", (*suite).stateTables},
 	{"ReadsWaitOutAReload", (*suite).readsWaitOutAReload},

@@ -65,14 +65,14 @@ func (c *cellReader) read(ctx context.Context, r *record.Record, v *table.Value)
 		*v = table.Value{}
 		return nil
 	case cell.Form == record.Broken:
-		*v = c.flaw(r, fmt.Sprintf("the cell holds %s, which is not in source.null_values", cell.Text))
+		*v = c.cellError(r, fmt.Sprintf("the cell holds %s, which is not in source.null_values", cell.Text))
 		return nil
 	case c.kind == table.Text:
 		*v = table.Value{Kind: table.Text, Bytes: cell.Text}
 		return nil
 	}
 	if c.notation != table.AnyNotation && spelling.LosesAsNumber(cell, c.notation, c.kind == table.Int) {
-		*v = c.flaw(r, fmt.Sprintf("%s would lose its spelling as a number, so the job would have made its column text; "+
+		*v = c.cellError(r, fmt.Sprintf("%s would lose its spelling as a number, so the job would have made its column text; "+
 			"change the column to text, or remove destination.create and new_columns to store the number", table.Value{Kind: table.Text, Bytes: cell.Text}))
 		return nil
 	}
@@ -119,7 +119,7 @@ func (c *cellReader) reconsider(ctx context.Context, r *record.Record, cell reco
 		own, ok = c.parse(cell, c.convention)
 	}
 	if *v = own; !ok {
-		*v = c.flaw(r, fmt.Sprintf("%s is not %s", table.Value{Kind: table.Text, Bytes: cell.Text}, c.expected(cell)))
+		*v = c.cellError(r, fmt.Sprintf("%s is not %s", table.Value{Kind: table.Text, Bytes: cell.Text}, c.expected(cell)))
 	}
 	return nil
 }
@@ -146,9 +146,9 @@ func (c *cellReader) expected(cell record.Cell) string {
 	}[c.kind]
 }
 
-// flaw names the cell by its number, since the engine puts a column's name before it.
-func (c *cellReader) flaw(r *record.Record, cause string) table.Value {
-	return table.Flaw{
+// cellError names the cell by its number, since the engine puts a column's name before it.
+func (c *cellReader) cellError(r *record.Record, cause string) table.Value {
+	return table.CellError{
 		Text:   string(r.Cells[c.position].Text),
 		Reason: fmt.Sprintf("%s: line %d, cell %d: %s", c.file.name, r.Line, c.position+1, cause),
 	}.Value()

@@ -110,10 +110,10 @@ func (e *evaluator) add(ctx context.Context, r *record.Record) error {
 		// A filter can do with the nearest float to a fraction, but not to an identifier.
 		filters := slices.Contains(e.filterUses, i) && (!rounded || e.operands[i].affinity == "INTEGER")
 		if rounded {
-			v = e.operands[i].flaw(r, "the number has more digits than SQL over a file can keep; map the column as it is, or use CAST(… AS TEXT)")
+			v = e.operands[i].cellError(r, "the number has more digits than SQL over a file can keep; map the column as it is, or use CAST(… AS TEXT)")
 		}
 		switch {
-		case v.Kind != table.Flawed:
+		case v.Kind != table.Faulty:
 		case filters:
 			judged = false
 			e.propagate(v, func(column int) bool { return e.rows.cells[column] != nil || isSQL(e.rows.columns[column]) })
@@ -130,14 +130,14 @@ func (e *evaluator) add(ctx context.Context, r *record.Record) error {
 	return e.box.add(len(e.starts)-1, e.values)
 }
 
-// propagate gives a flaw to the columns that depend on the cell that has it.
+// propagate gives a cell error to the columns that depend on the cell that has it.
 // A cell keeps its own text, by which a refusal tells its row.
-func (e *evaluator) propagate(flaw table.Value, depends func(column int) bool) {
+func (e *evaluator) propagate(cellError table.Value, depends func(column int) bool) {
 	for i := range e.rows.row {
 		if !depends(i) {
 			continue
 		}
-		own := flaw.Flaw()
+		own := cellError.CellError()
 		if e.rows.cells[i] != nil {
 			own.Text = ""
 			if v := e.rows.row[i]; v.Kind != table.Null {
@@ -161,7 +161,7 @@ func (e *evaluator) flush(ctx context.Context, each func(table.Row) error) error
 			return err
 		}
 		for i, column := range e.computed {
-			if v := result[i+1]; row[column].Kind != table.Flawed {
+			if v := result[i+1]; row[column].Kind != table.Faulty {
 				row[column] = v
 				if t := &e.rows.columns[column].Type; v.Kind == table.Float && t.Precision > 0 && t.Kind == table.Any {
 					row[column] = withoutNoise(v, t.Scale)

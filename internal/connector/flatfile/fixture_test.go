@@ -48,14 +48,14 @@ func mustOpen(t testing.TB, path string) connector.Files {
 	return files
 }
 
-// show reads a selection as rows parted by " / ", with each flaw's reason in <>.
+// show reads a selection as rows parted by " / ", with each cell error's reason in <>.
 func show(t testing.TB, files connector.Files, selection connector.Selection) (string, error) {
 	var rows []string
 	err := files.Read(t.Context(), selection, func(row table.Row) error {
 		cells := make([]string, len(row))
 		for i, v := range row {
-			if cells[i] = v.String(); v.Kind == table.Flawed {
-				cells[i] = "<" + v.Flaw().Reason + ">"
+			if cells[i] = v.String(); v.Kind == table.Faulty {
+				cells[i] = "<" + v.CellError().Reason + ">"
 			}
 		}
 		rows = append(rows, strings.Join(cells, " "))

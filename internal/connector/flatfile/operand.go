@@ -109,7 +109,7 @@ var (
 	floatType   = typeOf(table.Float)
 )
 
-// value gives a NULL, an Int, a Float or a Text, or the flaw of a cell that is
+// value gives a NULL, an Int, a Float or a Text, or the cell error of a cell that is
 // none of its kind. rounded says that a Float has lost digits.
 func (o operand) value(ctx context.Context, r *record.Record) (v table.Value, rounded bool, err error) {
 	if err := o.read(ctx, r, &v); err != nil {
@@ -117,13 +117,13 @@ func (o operand) value(ctx context.Context, r *record.Record) (v table.Value, ro
 	}
 	switch v.Kind {
 	case table.Null, table.Text:
-	case table.Flawed:
+	case table.Faulty:
 		switch cell := r.Cells[o.position]; {
 		case cell.Form == record.Broken:
 		case o.lenient:
 			v = table.Value{Kind: table.Text, Bytes: cell.Text}
 		default:
-			v = o.flaw(r, fmt.Sprintf("the job's SQL reads %s, and %s is not %s (if it stands for NULL, list it in source.null_values)",
+			v = o.cellError(r, fmt.Sprintf("the job's SQL reads %s, and %s is not %s (if it stands for NULL, list it in source.null_values)",
 				o.file.names[o.position], table.Value{Kind: table.Text, Bytes: cell.Text}, o.expected(cell)))
 		}
 	case table.Bool:

@@ -43,9 +43,9 @@ func TestAnyFileIsRefusedAsInvalidOrFitsItsSurveyedTypes(t *testing.T) {
 		columns := files.Shape().Columns
 		if err := files.Read(t.Context(), connector.Selection{Columns: columns}, func(row table.Row) error {
 			for i, v := range row {
-				if v.Kind == table.Flawed && strings.Contains(v.Flaw().Reason, ", cell ") {
-					return v.Flaw()
-				} else if v.Kind != table.Flawed {
+				if v.Kind == table.Faulty && strings.Contains(v.CellError().Reason, ", cell ") {
+					return v.CellError()
+				} else if v.Kind != table.Faulty {
 					if _, err := table.Convert(v, &columns[i].Type, &columns[i].Type, new(table.Scratch)); err != nil {
 						return err
 					}

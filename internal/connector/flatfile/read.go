@@ -110,11 +110,11 @@ func (rows *rowReader) fill(ctx context.Context, r *record.Record) error {
 		case rows.columns[i].SQL == fileNameSQL:
 			rows.row[i] = rows.name
 		case r.Fault != "":
-			flaw := table.Flaw{Reason: fmt.Sprintf("%s: line %d: %s", rows.file.name, r.Line, r.Fault)}
+			cellError := table.CellError{Reason: fmt.Sprintf("%s: line %d: %s", rows.file.name, r.Line, r.Fault)}
 			if cell != nil && cell.position >= 0 && cell.position < len(r.Cells) {
-				flaw.Text = string(r.Cells[cell.position].Text)
+				cellError.Text = string(r.Cells[cell.position].Text)
 			}
-			rows.row[i] = flaw.Value()
+			rows.row[i] = cellError.Value()
 		default:
 			rows.row[i] = table.Value{}
 		}

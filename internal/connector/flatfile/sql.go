@@ -63,7 +63,7 @@ func (d *folder) Expression(ctx context.Context, sql string) (table.Column, erro
 	kind := table.Null
 	err := (&source{d, d.all}).Read(ctx, connector.Selection{Columns: []table.Column{column}}, func(row table.Row) error {
 		switch v := row[0]; {
-		case v.Kind == table.Null || v.Kind == table.Flawed:
+		case v.Kind == table.Null || v.Kind == table.Faulty:
 		case min(kind, v.Kind) == table.Int && max(kind, v.Kind) == table.Float:
 			kind = table.Float
 		default:

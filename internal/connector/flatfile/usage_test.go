@@ -15,7 +15,7 @@ const untidy = `id;amt;qty;code;n;ok;access;day;End;long
 3;1,5;05;45000;10;Y;0;2025-01-31;3;1
 `
 
-// outcomes reads untidy, and gives the results of sql, with ! for a flaw.
+// outcomes reads untidy, and gives the results of sql, with ! for a cell error.
 func outcomes(t *testing.T, s settings, where, sql string) (string, error) {
 	s.Path, s.DecimalSeparator = filepath.Join(write(t, "f.csv", untidy), "f.csv"), ","
 	files, err := open(t, s, where)
@@ -24,7 +24,7 @@ func outcomes(t *testing.T, s settings, where, sql string) (string, error) {
 	}
 	var got []string
 	err = files.Read(t.Context(), connector.Selection{Columns: []table.Column{expression(t, files, sql)}}, func(row table.Row) error {
-		if got = append(got, row[0].String()); row[0].Kind == table.Flawed {
+		if got = append(got, row[0].String()); row[0].Kind == table.Faulty {
 			got[len(got)-1] = "!"
 		}
 		return nil
@@ -80,9 +80,9 @@ func TestARowThatAFilterRefusesKeepsItsCells(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	var got []table.Flaw
+	var got []table.CellError
 	err = files.Read(t.Context(), connector.Selection{Columns: files.Shape().Columns}, func(row table.Row) error {
-		got = append(got, row[0].Flaw(), row[1].Flaw())
+		got = append(got, row[0].CellError(), row[1].CellError())
 		return nil
 	})
 	if err != nil || len(got) != 2 || got[0].Text != "7" || got[1].Text != "n/a" || !like(got[0].Reason, `f.csv: line 2, cell 2: *reads n, *"n/a"*source.null_values*`) {

@@ -47,7 +47,7 @@ func (r *relation) groupKeys(ctx context.Context, keys connector.Keys) (keyList,
 		if err != nil {
 			return list, err
 		}
-		if unfit[position] || slices.ContainsFunc(row, func(v table.Value) bool { return v.Kind == table.Flawed }) {
+		if unfit[position] || slices.ContainsFunc(row, func(v table.Value) bool { return v.Kind == table.Faulty }) {
 			continue
 		}
 		for i := range pattern {

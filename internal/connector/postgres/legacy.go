@@ -52,7 +52,7 @@ func asStored(query string, codecs []codec) string {
 	return fmt.Sprintf("SELECT %s FROM (%s) AS stored (%s)", strings.Join(list, ", "), query, strings.Join(names, ", "))
 }
 
-// decode turns stored text into UTF-8, or into a flaw.
+// decode turns stored text into UTF-8, or into a cell error.
 func (e *legacyEncoding) decode(v *table.Value, scratch *table.Scratch) {
 	var sound bool
 	stored := v.Bytes
@@ -67,6 +67,6 @@ func (e *legacyEncoding) decode(v *table.Value, scratch *table.Scratch) {
 		sound = !bytes.ContainsRune(v.Bytes, utf8.RuneError)
 	}
 	if !sound {
-		*v = table.Flaw{Text: fmt.Sprintf(`\x%x`, stored), Reason: "the text holds a byte that is no character in the database's encoding " + e.name}.Value()
+		*v = table.CellError{Text: fmt.Sprintf(`\x%x`, stored), Reason: "the text holds a byte that is no character in the database's encoding " + e.name}.Value()
 	}
 }

@@ -72,8 +72,8 @@ func (d *destination) Lock(ctx context.Context) (connector.Lock, error) {
 	})
 }
 
-// Post takes a lock with one 64-bit key, which never meets those that have two.
-func (d *destination) Post(ctx context.Context, name string) (connector.Lock, error) {
+// NamedLock takes a lock with one 64-bit key, which never meets those that have two.
+func (d *destination) NamedLock(ctx context.Context, name string) (connector.Lock, error) {
 	return d.db.hold(ctx, func(ctx context.Context, c *pgconn.PgConn) error {
 		// A standby asks every second, and a wait that times out is an error in the server's log.
 		try, started := fmt.Sprintf("SELECT WHERE pg_try_%s(%d::int8)", lockFunction(c), xxh3.HashString("deltasync.post."+name)>>1), time.Now()

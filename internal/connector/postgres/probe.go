@@ -82,7 +82,7 @@ func (d *destination) scanningProbe(s *statement, groups []*keyGroup, access acc
 		d.from, s.and("("+strings.Join(filters, " OR ")+")").where(), strings.Join(answers, " UNION ALL "))
 }
 
-func (d *destination) Twins(ctx context.Context, keys connector.Keys) ([]int, error) {
+func (d *destination) EqualKeys(ctx context.Context, keys connector.Keys) ([]int, error) {
 	first := make([]int, keys.Rows.Len())
 	for i := range first {
 		first[i] = i
@@ -98,7 +98,7 @@ func (d *destination) Twins(ctx context.Context, keys connector.Keys) ([]int, er
 		}
 		for _, groups := range list.batches() {
 			s := &statement{}
-			query := joinEach(groups, " UNION ALL ", func(g *keyGroup) string { return g.twins(s) })
+			query := joinEach(groups, " UNION ALL ", func(g *keyGroup) string { return g.equalKeys(s) })
 			if err := readPositions(ctx, c, query, s, 2, func(row table.Row) { first[row[0].Int] = int(row[1].Int) }); err != nil {
 				return err
 			}
@@ -107,8 +107,8 @@ func (d *destination) Twins(ctx context.Context, keys connector.Keys) ([]int, er
 	})
 }
 
-// twins is the query for the position of each key that has an equal, and that of the first such.
-func (g *keyGroup) twins(s *statement) string {
+// equalKeys is the query for the position of each key that has an equal, and that of the first such.
+func (g *keyGroup) equalKeys(s *statement) string {
 	grouping := joinEach(g.present(), ", ", func(i int) string {
 		if collation := g.columns[i].Collation; collation != "" {
 			return keyName(i) + " COLLATE " + collation

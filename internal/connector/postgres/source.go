@@ -184,7 +184,7 @@ func (s *source) Bounds(ctx context.Context, column table.Column, rows int64) ([
 
 	var bounds []table.Value
 	reader := s.newReader([]table.Column{column}, func(row table.Row) error {
-		if row[0].Kind != table.Flawed {
+		if row[0].Kind != table.Faulty {
 			bounds = append(bounds, row[0].Clone())
 		}
 		return nil

@@ -154,8 +154,8 @@ func (d *destination) First(ctx context.Context, columns []table.Column, scope [
 	return first, err
 }
 
-func (d *destination) Twins(ctx context.Context, keys connector.Keys) ([]int, error) {
-	return twins(ctx, keys)
+func (d *destination) EqualKeys(ctx context.Context, keys connector.Keys) ([]int, error) {
+	return equalKeys(ctx, keys)
 }
 
 // Denied answers with a comment, since no SQL grants a right on a file.

@@ -114,8 +114,8 @@ func (s *staged) equalTo(terms []string) string {
 	return strings.Join(conditions, " AND ")
 }
 
-// twins compares keys in a database of its own, so it waits for nobody.
-func twins(ctx context.Context, keys connector.Keys) ([]int, error) {
+// equalKeys compares keys in a database of its own, so it waits for nobody.
+func equalKeys(ctx context.Context, keys connector.Keys) ([]int, error) {
 	c, err := connect(inMemory)
 	if err != nil {
 		return nil, err

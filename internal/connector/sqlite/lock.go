@@ -25,7 +25,7 @@ func (d *destination) Lock(ctx context.Context) (connector.Lock, error) {
 	return lockFile(ctx, fmt.Sprintf("%s-deltasync-%016x.lock", d.db.path, xxh3.HashString(foldName(d.name))))
 }
 
-func (d *destination) Post(ctx context.Context, name string) (connector.Lock, error) {
+func (d *destination) NamedLock(ctx context.Context, name string) (connector.Lock, error) {
 	return lockFile(ctx, fmt.Sprintf("%s-deltasync-post-%016x.lock", d.db.path, xxh3.HashString(name)))
 }
 

@@ -167,7 +167,7 @@ func (s *source) Bounds(ctx context.Context, column table.Column, rows int64) ([
 	if err != nil {
 		return nil, err
 	}
-	first, err := twins(ctx, connector.Keys{Columns: []table.Column{column}, Rows: starts})
+	first, err := equalKeys(ctx, connector.Keys{Columns: []table.Column{column}, Rows: starts})
 	if err != nil {
 		return nil, err
 	}

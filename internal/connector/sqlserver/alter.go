@@ -29,9 +29,9 @@ func (d *destination) alter(ctx context.Context, s *session, sql string) (int64,
 	if err := s.run(ctx, fmt.Sprintf("SET LOCK_TIMEOUT %d", alterWait.Milliseconds())); err != nil {
 		return 0, err
 	}
-	s.line.building.Store(true)
+	s.transport.building.Store(true)
 	changed, err := s.exec(ctx, sqlText(sql))
-	s.line.building.Store(false)
+	s.transport.building.Store(false)
 	if err == nil {
 		return changed, s.run(ctx, "SET LOCK_TIMEOUT -1")
 	}

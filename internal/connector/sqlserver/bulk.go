@@ -46,7 +46,7 @@ func (s *session) bulk(ctx context.Context, b bulkCopy) (stored int64, err error
 		bulk := s.conn.CreateBulkContext(ctx, b.into, names)
 		bulk.Options = b.options
 		if err := b.send(bulk.AddRow); err != nil {
-			s.line.cut() // a bulk copy cannot be abandoned in any other way
+			s.transport.abort() // a bulk copy cannot be abandoned in any other way
 			return strayAttention(err)
 		}
 		stored, err = bulk.Done()

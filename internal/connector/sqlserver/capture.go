@@ -84,7 +84,7 @@ func (f *captureFeed) captured(ctx context.Context) (at connector.Position, err 
 
 // await polls until done, for as long as the capture job gets on.
 func (f *captureFeed) await(ctx context.Context, done func(*session, progress) (bool, error)) error {
-	var life pulse
+	var life stallDetector
 	for {
 		finished := false
 		err := f.src.db.pool.with(ctx, false, func(s *session) error {

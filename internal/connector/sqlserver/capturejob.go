@@ -90,13 +90,13 @@ func (m *moment) passed(p progress) bool {
 	return since(p.committed) || m.scans > 1 || since(p.idle.began) && !p.idle.ended.Before(p.idle.began)
 }
 
-// pulse notices a capture job that neither captures nor scans.
-type pulse struct {
+// stallDetector notices a capture job that neither captures nor scans.
+type stallDetector struct {
 	last  progress
 	moved time.Time
 }
 
-func (p *pulse) check(now progress, patience time.Duration) error {
+func (p *stallDetector) check(now progress, patience time.Duration) error {
 	// A scan's counts stand still while it writes a large transaction.
 	const longScan = 30
 	if p.moved.IsZero() || now.captured != p.last.captured || now.idle != p.last.idle || now.running != p.last.running {

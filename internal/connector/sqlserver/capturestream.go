@@ -15,7 +15,7 @@ type captureStream struct {
 	polled
 	feed     *captureFeed
 	instance *instance
-	life     pulse
+	life     stallDetector
 	// committed has the times of the page's transactions, if the feed was asked for them.
 	committed map[lsn]time.Time
 }
@@ -40,7 +40,7 @@ func (c *captureStream) drained() bool { return c.next >= min(c.page.Len(), c.fe
 
 func (c *captureStream) Next(ctx context.Context) (*connector.Change, error) {
 	if c.drained() && !c.at.Before(c.reached) {
-		due, err := c.awaitTurn(ctx)
+		due, err := c.awaitPoll(ctx)
 		if due && err == nil {
 			err = c.feed.src.db.pool.with(ctx, false, func(s *session) error { return c.poll(ctx, s) })
 		}

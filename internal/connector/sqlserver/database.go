@@ -29,8 +29,8 @@ type database struct {
 	azure    bool
 	language string
 
-	mu    sync.Mutex
-	turns map[string]*turns
+	mu         sync.Mutex
+	tableLocks map[string]*groupLock
 }
 
 const databaseFacts = `SELECT DB_NAME(), SCHEMA_NAME(), USER_NAME(), CAST(SERVERPROPERTY('ServerName') AS nvarchar(256)),
@@ -56,8 +56,8 @@ func open(ctx context.Context, url string, options connector.Options, firstPatie
 		return nil, err
 	}
 	db := &database{
-		pool:  &pool{settings: settings, patience: patience{first: firstPatience}, keep: max(options.Workers, 1) + 1},
-		turns: map[string]*turns{},
+		pool:       &pool{settings: settings, timeout: silenceTimeout{first: firstPatience}, keep: max(options.Workers, 1) + 1},
+		tableLocks: map[string]*groupLock{},
 	}
 	err = db.pool.with(ctx, false, func(s *session) error {
 		row, err := s.one(ctx, sqlText(databaseFacts))
@@ -110,15 +110,15 @@ func (db *database) storesUTF16() bool { return !db.babelfish }
 
 func (db *database) serverName() string { return "sqlserver://" + db.server }
 
-// turnsOf returns the turns of a table, shared by all who write to it from here.
-func (db *database) turnsOf(name string) *turns {
+// groupLockOf returns the lock of a table, shared by all who write to it from here.
+func (db *database) groupLockOf(name string) *groupLock {
 	if !db.locks() {
 		return nil
 	}
 	db.mu.Lock()
 	defer db.mu.Unlock()
-	if db.turns[name] == nil {
-		db.turns[name] = newTurns()
+	if db.tableLocks[name] == nil {
+		db.tableLocks[name] = newGroupLock()
 	}
-	return db.turns[name]
+	return db.tableLocks[name]
 }

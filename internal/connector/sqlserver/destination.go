@@ -13,7 +13,7 @@ type destination struct {
 	*object
 	db          *database
 	stateSchema string
-	turns       *turns
+	groupLock   *groupLock
 }
 
 func (db *database) Destination(ctx context.Context, into connector.Into) (connector.Destination, error) {
@@ -26,7 +26,7 @@ func (db *database) Destination(ctx context.Context, into connector.Into) (conne
 		return nil, invalidf("%s is not a table or a view; for a synonym, name the table that it stands for", d.shape.Name)
 	}
 	d.stateSchema = cmp.Or(db.Unquote(into.StateSchema), d.schema)
-	d.turns = db.turnsOf(d.shape.Name)
+	d.groupLock = db.groupLockOf(d.shape.Name)
 	return d, nil
 }
 
@@ -58,15 +58,15 @@ func (d *destination) Shape() *table.Shape        { return &d.shape }
 func (d *destination) Server() string             { return d.db.serverName() }
 func (d *destination) Dialect() connector.Dialect { return dialect{d} }
 
-// reading lends a session for a read of these columns, in its turn.
+// reading lends a session for a read of these columns, while nobody here writes.
 func (d *destination) reading(ctx context.Context, columns []table.Column, use func(*session) error) error {
 	if err := d.CheckUnmasked(columns); err != nil {
 		return err
 	}
-	if err := d.turns.enter(ctx, reading); err != nil {
+	if err := d.groupLock.acquire(ctx, reading); err != nil {
 		return err
 	}
-	defer d.turns.leave()
+	defer d.groupLock.release()
 	// A memory-optimized table has versions of its own, and refuses SNAPSHOT sessions.
 	return d.db.pool.with(ctx, d.db.snapshot && !d.inMemory, func(s *session) error {
 		if err := use(s); err != nil {
@@ -179,7 +179,7 @@ func (d *destination) seeks(key []table.Column, scope []connector.Constant) bool
 	})
 }
 
-func (d *destination) Twins(ctx context.Context, keys connector.Keys) ([]int, error) {
+func (d *destination) EqualKeys(ctx context.Context, keys connector.Keys) ([]int, error) {
 	first := make([]int, keys.Rows.Len())
 	if len(first) < 2 || len(keys.Columns) == 0 {
 		return first, nil
@@ -189,7 +189,7 @@ func (d *destination) Twins(ctx context.Context, keys connector.Keys) ([]int, er
 	}
 	return first, d.db.pool.with(ctx, false, func(s *session) error {
 		return d.db.withKeys(ctx, s, keys, func(list *keyList) error {
-			return s.read(ctx, list.twins(), []table.Column{positionColumn, positionColumn}, func(row table.Row) error {
+			return s.read(ctx, list.equalKeys(), []table.Column{positionColumn, positionColumn}, func(row table.Row) error {
 				first[row[0].Int] = int(row[1].Int)
 				return nil
 			})

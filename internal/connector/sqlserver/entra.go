@@ -20,9 +20,9 @@ type entraTokens struct {
 	// credential gets the tenant that the server names.
 	credential func(tenant string) (azcore.TokenCredential, error)
 
-	turn  *semaphore.Weighted
-	asked [2]string
-	token azcore.AccessToken
+	fetching *semaphore.Weighted
+	asked    [2]string
+	token    azcore.AccessToken
 }
 
 // entraMode is fedauth in one spelling.
@@ -36,7 +36,7 @@ func newEntraTokens(p map[string]string) *entraTokens {
 	if p["clientcertpath"]+p["additionallyallowedtenants"]+p["disableinstancediscovery"] != "" {
 		return nil
 	}
-	tokens := &entraTokens{turn: semaphore.NewWeighted(1)}
+	tokens := &entraTokens{fetching: semaphore.NewWeighted(1)}
 	switch entraMode(p) {
 	case "activedirectorydefault", "activedirectoryintegrated":
 		tokens.credential = func(string) (azcore.TokenCredential, error) { return azidentity.NewDefaultAzureCredential(nil) }
@@ -56,10 +56,10 @@ func newEntraTokens(p map[string]string) *entraTokens {
 // get returns a token for the resource and the issuer that a server names.
 func (e *entraTokens) get(ctx context.Context, resource, issuer string) (string, error) {
 	const margin, wholeScope = 5 * time.Minute, "/.default"
-	if err := e.turn.Acquire(ctx, 1); err != nil {
+	if err := e.fetching.Acquire(ctx, 1); err != nil {
 		return "", err
 	}
-	defer e.turn.Release(1)
+	defer e.fetching.Release(1)
 	asked := [2]string{resource, issuer}
 	if asked == e.asked && time.Until(e.token.ExpiresOn) > margin {
 		return e.token.Token, nil

@@ -9,7 +9,7 @@ import (
 func (db *database) Execute(ctx context.Context, sql string) error {
 	return db.pool.with(ctx, false, func(s *session) error {
 		defer s.close()
-		s.line.unhurried.Store(true)
+		s.transport.unhurried.Store(true)
 		if err := s.run(ctx, sql); err != nil {
 			return err
 		}

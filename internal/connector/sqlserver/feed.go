@@ -126,8 +126,8 @@ func (p *polled) clear() {
 	p.next, p.reached = 0, p.at
 }
 
-// awaitTurn waits a moment at most, and reports whether it is time to poll.
-func (p *polled) awaitTurn(ctx context.Context) (bool, error) {
+// awaitPoll waits a moment at most, and reports whether it is time to poll.
+func (p *polled) awaitPoll(ctx context.Context) (bool, error) {
 	const longest = 50 * time.Millisecond
 	left := time.Until(p.due)
 	return left <= longest, pause(ctx, min(left, longest))

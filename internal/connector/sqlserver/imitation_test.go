@@ -312,7 +312,7 @@ func TestEveryReadOfAMemoryOptimizedTableNamesItsIsolation(t *testing.T) {
 	check(t, d.Fetch(t.Context(), columns, keys, scope, nil))
 	must(d.First(t.Context(), columns, scope))(t)
 	must(d.Probe(t.Context(), keys, scope))(t)
-	must(d.Twins(t.Context(), keys))(t)
+	must(d.EqualKeys(t.Context(), keys))(t)
 	equal(t, len(m.got("FROM [dbo].[Item]")), 10)
 	equal(t, len(m.got("FROM [dbo].[Item] WITH (SNAPSHOT)")), 10)
 }
@@ -359,7 +359,7 @@ func TestALongScanIsNoStoppedCaptureJob(t *testing.T) {
 		m.on("end_time IS NULL", resultOf([]any{running, 1000, 10}))
 		check(t, db.pool.with(t.Context(), false, func(s *session) error {
 			now, err := db.captureProgress(t.Context(), s)
-			life := pulse{last: now, moved: time.Now().Add(-5 * time.Minute)}
+			life := stallDetector{last: now, moved: time.Now().Add(-5 * time.Minute)}
 			equal(t, life.check(now, 2*time.Minute) != nil, stopped)
 			return err
 		}))

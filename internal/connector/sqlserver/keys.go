@@ -102,8 +102,8 @@ func (k *keyList) present(r relation, number int, hash bool) statement {
 		" AND EXISTS (SELECT 1" + r.where(k.equals(number)).body() + ")")
 }
 
-// twins selects the position of each key that equals an earlier one, and of the earliest.
-func (k *keyList) twins() statement {
+// equalKeys selects the position of each key that equals an earlier one, and of the earliest.
+func (k *keyList) equalKeys() statement {
 	return sqlText(fmt.Sprintf("SELECT own, earliest FROM (SELECT %[1]s AS own, MIN(%[1]s) OVER (PARTITION BY %[2]s) AS earliest FROM %[3]s) AS twins WHERE own <> earliest",
 		k.position(), joined(k.Columns, k.db.stagedValue), keysTable))
 }

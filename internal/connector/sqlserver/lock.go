@@ -74,9 +74,9 @@ func (d *destination) Lock(ctx context.Context) (connector.Lock, error) {
 	return d.db.hold(ctx, func(ctx context.Context, s *session) (string, error) { return d.tableLockName(ctx, s, "run") })
 }
 
-// Post goes by a hash, because the server cuts a long name short. The hash covers
+// NamedLock goes by a hash, because the server cuts a long name short. The hash covers
 // the database, because Babelfish shares its lock names between databases.
-func (d *destination) Post(ctx context.Context, name string) (connector.Lock, error) {
+func (d *destination) NamedLock(ctx context.Context, name string) (connector.Lock, error) {
 	return d.db.hold(ctx, func(context.Context, *session) (string, error) {
 		return fmt.Sprintf("deltasync.post.%016x", xxh3.HashString(quote(d.db.name)+name)), nil
 	})

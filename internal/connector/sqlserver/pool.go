@@ -19,14 +19,14 @@ SET TRANSACTION ISOLATION LEVEL READ COMMITTED; SET ANSI_NULL_DFLT_ON ON;
 SET QUOTED_IDENTIFIER ON; SET ANSI_NULLS ON; SET ANSI_WARNINGS ON; SET ANSI_PADDING ON;
 SET CONCAT_NULL_YIELDS_NULL ON; SET ARITHABORT ON; SET NUMERIC_ROUNDABORT OFF`
 
-// quickAnswer bounds an exchange that is optional, since cutting the line does as well.
+// quickAnswer bounds an exchange that is optional, since aborting the session does as well.
 const quickAnswer = 5 * time.Second
 
 // pool keeps idle sessions. It sets no limit on busy ones: the caller does,
 // and waiting here while holding another session could deadlock.
 type pool struct {
 	settings settings
-	patience patience
+	timeout  silenceTimeout
 	keep     int
 	// looseTimes is for Babelfish, which may send a time with more digits than it lists.
 	looseTimes bool
@@ -41,12 +41,12 @@ func (p *pool) connect(ctx context.Context) (*session, error) {
 	if err != nil {
 		return nil, badURL(unquoted(err))
 	}
-	s := &session{line: &line{patience: &p.patience}}
-	dialer.Dialer = s.line
+	s := &session{transport: &transport{timeout: &p.timeout}}
+	dialer.Dialer = s.transport
 
 	login, cancel := context.WithTimeout(ctx, p.settings.loginTimeout)
 	defer cancel()
-	stop := context.AfterFunc(login, s.line.cut)
+	stop := context.AfterFunc(login, s.transport.abort)
 	conn, err := dialer.Connect(login)
 	stop()
 	if err == nil {
@@ -55,7 +55,7 @@ func (p *pool) connect(ctx context.Context) (*session, error) {
 			return s, nil
 		}
 	} else {
-		err = explainLogin(err, s.line.lost())
+		err = explainLogin(err, s.transport.lost())
 	}
 	s.close()
 	if ctx.Err() != nil {
@@ -115,12 +115,12 @@ func (p *pool) pop() (s *session, err error) {
 
 // give takes back a session that holds no transaction and no lock.
 func (p *pool) give(s *session) {
-	if s.line.lost() != nil {
+	if s.transport.lost() != nil {
 		p.flush() // whatever ended this one has probably ended the others
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.closed || len(p.idle) >= p.keep || !s.line.open() {
+	if p.closed || len(p.idle) >= p.keep || !s.transport.open() {
 		s.close()
 		return
 	}

@@ -45,7 +45,7 @@ func TestKeysCompareAsTheirColumnsDo(t *testing.T) {
 		"AB|x|0x01", "ab  |x |0x01", "ab|X|0x01", "ab|NULL|0x01", "NULL|NULL|NULL", "NULL|x|0x01", "aB|NULL|0x01")}
 
 	equal(t, fmt.Sprint(must(d.Probe(t.Context(), keys, nil))(t)), "[true true false true true false true]")
-	equal(t, fmt.Sprint(must(d.Twins(t.Context(), keys))(t)), "[0 0 2 3 4 5 3]")
+	equal(t, fmt.Sprint(must(d.EqualKeys(t.Context(), keys))(t)), "[0 0 2 3 4 5 3]")
 	equal(t, readLines(t, server.source(t, connector.From{Table: "T"}), connector.Selection{Match: &keys}),
 		"Ab|NULL|0x01;Ab|x|0x01;NULL|NULL|NULL")
 
@@ -213,12 +213,12 @@ func TestATableKeepsItsNameWhenItIsCreated(t *testing.T) {
 
 func TestAPostIsAskedForAgainAndAgainAndHeldInOneDatabase(t *testing.T) {
 	d, elsewhere := onServer(t).destination(t, "T"), onServer(t).destination(t, "T")
-	post := must(d.Post(t.Context(), "copy"))(t)
-	defer post.Release()
-	must(elsewhere.Post(t.Context(), "copy"))(t).Release()
+	named := must(d.NamedLock(t.Context(), "copy"))(t)
+	defer named.Release()
+	must(elsewhere.NamedLock(t.Context(), "copy"))(t).Release()
 	for range 8 {
-		_, err := d.Post(t.Context(), "copy")
+		_, err := d.NamedLock(t.Context(), "copy")
 		wantIs(t, err, connector.ErrLocked)
 	}
-	check(t, post.Keep(t.Context()))
+	check(t, named.Keep(t.Context()))
 }

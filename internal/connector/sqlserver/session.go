@@ -13,12 +13,12 @@ import (
 )
 
 // session is one connection. The driver never sees a context that can end: a
-// session is stopped by cutting its line, and is not used again after that.
+// session is stopped by closing its sockets, and is not used again after that.
 type session struct {
-	conn     *mssql.Conn
-	line     *line
-	snapshot bool
-	idle     time.Time
+	conn      *mssql.Conn
+	transport *transport
+	snapshot  bool
+	idle      time.Time
 	// looseTimes is the pool's.
 	looseTimes bool
 }
@@ -48,16 +48,16 @@ func (s *session) call(ctx context.Context, exchange func(context.Context) error
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	stop := context.AfterFunc(ctx, s.line.cut)
+	stop := context.AfterFunc(ctx, s.transport.abort)
 	err := exchange(context.WithoutCancel(ctx))
 	if !stop() {
-		s.line.cut()
+		s.transport.abort()
 	}
 	if err == nil {
 		return nil
 	}
 	if answer, ok := errors.AsType[mssql.Error](err); !ok || answer.Class >= endsConnection || !s.conn.IsValid() {
-		s.line.cut()
+		s.transport.abort()
 	}
 	if own, ok := errors.AsType[callerError](err); ok {
 		return own.error
@@ -65,7 +65,7 @@ func (s *session) call(ctx context.Context, exchange func(context.Context) error
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	return classify(err, s.line.lost())
+	return classify(err, s.transport.lost())
 }
 
 func (s *session) prepare(ctx context.Context, sql string) (*mssql.Stmt, error) {
@@ -107,7 +107,7 @@ func (s *session) query(ctx context.Context, st statement, consume func(*mssql.R
 		}
 		result, err := stmt.QueryContext(ctx, st.named())
 		if err != nil {
-			s.line.cut() // the driver leaves the rest of the answer unread
+			s.transport.abort() // the driver leaves the rest of the answer unread
 			return err
 		}
 		rows := result.(*mssql.Rows)
@@ -115,7 +115,7 @@ func (s *session) query(ctx context.Context, st statement, consume func(*mssql.R
 			err = drain(rows)
 		}
 		if err != nil {
-			s.line.cut()
+			s.transport.abort()
 			_ = drain(rows) // lets the driver's reading goroutine end
 			return err
 		}
@@ -222,4 +222,4 @@ func (s *session) isolate(ctx context.Context, snapshot bool) error {
 
 // close ends the session. The driver's own Close is left out, because it
 // recycles a buffer that its reading goroutine may still be using.
-func (s *session) close() { s.line.cut() }
+func (s *session) close() { s.transport.abort() }

@@ -167,19 +167,19 @@ func TestErrorsOfAnInsertHaveTheirClass(t *testing.T) {
 
 func TestReadersAndWritersTakeTurnsInOrder(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		turns, entered := newTurns(), make(chan side, 2)
-		check(t, turns.enter(t.Context(), writing))
-		check(t, turns.enter(t.Context(), writing))
+		turns, entered := newGroupLock(), make(chan side, 2)
+		check(t, turns.acquire(t.Context(), writing))
+		check(t, turns.acquire(t.Context(), writing))
 		for _, s := range []side{reading, writing} {
 			go func() {
-				if turns.enter(context.Background(), s) == nil {
+				if turns.acquire(context.Background(), s) == nil {
 					entered <- s
 				}
 			}()
 			synctest.Wait()
 		}
 		for _, waiting := range []int{0, 1, 2} {
-			turns.leave()
+			turns.release()
 			synctest.Wait()
 			equal(t, len(entered), waiting)
 		}

@@ -221,7 +221,7 @@ func (f *trackingFeed) Open(ctx context.Context, after connector.Position) (conn
 
 func (t *trackingStream) Next(ctx context.Context) (*connector.Change, error) {
 	if t.at == t.reached {
-		due, err := t.awaitTurn(ctx)
+		due, err := t.awaitPoll(ctx)
 		if due && err == nil {
 			err = t.feed.src.reading(ctx, func(s *session) error { return t.poll(ctx, s) })
 		}

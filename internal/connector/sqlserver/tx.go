@@ -13,23 +13,23 @@ import (
 // tx is a transaction under READ COMMITTED. It ends at its first error, as
 // XACT_ABORT has the server do, so that no statement can run outside it.
 type tx struct {
-	d       *destination
-	turns   *turns
-	session *session
-	failure error
+	d         *destination
+	groupLock *groupLock
+	session   *session
+	failure   error
 }
 
 func (d *destination) Begin(ctx context.Context, write bool) (connector.Tx, error) {
 	t := &tx{d: d}
 	if write {
-		t.turns = d.turns
+		t.groupLock = d.groupLock
 	}
-	if err := t.turns.enter(ctx, writing); err != nil {
+	if err := t.groupLock.acquire(ctx, writing); err != nil {
 		return nil, err
 	}
 	var err error
 	if t.session, err = d.db.pool.take(ctx, false); err != nil {
-		t.turns.leave()
+		t.groupLock.release()
 		return nil, err
 	}
 	err = t.session.call(ctx, func(ctx context.Context) error {
@@ -59,7 +59,7 @@ func (t *tx) step(use func(*session) error) error {
 func (t *tx) end() {
 	t.d.db.pool.give(t.session)
 	t.session = nil
-	t.turns.leave()
+	t.groupLock.release()
 }
 
 func (t *tx) Insert(ctx context.Context, load connector.Load) error {
@@ -143,7 +143,7 @@ func (t *tx) Rollback() {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), quickAnswer)
 	defer cancel()
-	if !s.line.open() || s.call(ctx, func(context.Context) error { return s.conn.Rollback() }) != nil {
+	if !s.transport.open() || s.call(ctx, func(context.Context) error { return s.conn.Rollback() }) != nil {
 		s.close()
 	}
 	t.end()

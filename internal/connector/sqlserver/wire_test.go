@@ -67,7 +67,7 @@ func TestSilentServers(t *testing.T) {
 }
 
 func TestPatienceDoublesAfterEachStall(t *testing.T) {
-	p := patience{first: time.Minute}
-	equal(t, fmt.Sprint(p.exhausted(time.Second), p.exhausted(time.Minute), p.exhausted(time.Minute), p.exhausted(2*time.Minute)),
+	p := silenceTimeout{first: time.Minute}
+	equal(t, fmt.Sprint(p.expired(time.Second), p.expired(time.Minute), p.expired(time.Minute), p.expired(2*time.Minute)),
 		"false true false true")
 }

@@ -54,7 +54,7 @@ func (l *lock) Keep(ctx context.Context) error {
 		}
 		l.pool, l.destination = p, destination
 	}
-	held, err := l.destination.Post(ctx, l.name)
+	held, err := l.destination.NamedLock(ctx, l.name)
 	if err == nil {
 		l.held = held
 	}

@@ -14,9 +14,9 @@ import (
 	"deltasync/internal/table"
 )
 
-// shelf holds rows of a reference by the exact bytes of their keys, with no
+// rowIndex holds rows of a reference by the exact bytes of their keys, with no
 // pointer per row. Once sealed it is only read.
-type shelf struct {
+type rowIndex struct {
 	table *Table
 	// pages hold each row as the length of its key, the key and the record.
 	pages [][]byte
@@ -42,7 +42,7 @@ const rowOverhead = 32
 
 func hashOf(key []byte) uint32 { return uint32(xxh3.Hash(key)) }
 
-func (s *shelf) add(key []byte, record table.Row) {
+func (s *rowIndex) add(key []byte, record table.Row) {
 	const smallestPage, largestPage = 1 << 10, 64 << 10
 	s.encoded = table.AppendRow(append(binary.AppendUvarint(s.encoded[:0], uint64(len(key))), key...), record)
 	last := len(s.pages) - 1
@@ -57,19 +57,19 @@ func (s *shelf) add(key []byte, record table.Row) {
 }
 
 // row returns an entry's key, and bytes that start with its record.
-func (s *shelf) row(e entry) (key, record []byte) {
+func (s *rowIndex) row(e entry) (key, record []byte) {
 	page := s.pages[e.page][e.start:]
 	length, n := binary.Uvarint(page)
 	return page[n : n+int(length)], page[n+int(length):]
 }
 
-func (s *shelf) key(i int) []byte {
+func (s *rowIndex) key(i int) []byte {
 	key, _ := s.row(s.entries[i])
 	return key
 }
 
 // decode fills row with the first values of an entry's record.
-func (s *shelf) decode(row table.Row, e entry) {
+func (s *rowIndex) decode(row table.Row, e entry) {
 	_, record := s.row(e)
 	decode(row, record)
 }
@@ -78,7 +78,7 @@ func decode(row table.Row, record []byte) {
 	_ = table.DecodeRow(row, record) // this package wrote it
 }
 
-func (s *shelf) seal() {
+func (s *rowIndex) seal() {
 	t := s.table
 	a, b := make(table.Row, len(t.kept)), make(table.Row, len(t.kept))
 	slices.SortFunc(s.entries, func(x, y entry) int {
@@ -110,7 +110,7 @@ func (s *shelf) seal() {
 	}
 }
 
-func (s *shelf) markReach() {
+func (s *rowIndex) markReach() {
 	var span [2]table.Value
 	for g := range s.groups() {
 		var reach int
@@ -129,7 +129,7 @@ type group struct{ start, end int }
 
 func (g group) empty() bool { return g.start == g.end }
 
-func (s *shelf) groups() iter.Seq[group] {
+func (s *rowIndex) groups() iter.Seq[group] {
 	return func(yield func(group) bool) {
 		for g := (group{}); g.end < len(s.entries); {
 			for g.start, g.end = g.end, g.end+1; g.end < len(s.entries) && s.against(g.end, s.entries[g.start].hash, s.key(g.start)) == 0; {
@@ -143,14 +143,14 @@ func (s *shelf) groups() iter.Seq[group] {
 }
 
 // against orders entry i against a key.
-func (s *shelf) against(i int, hash uint32, key []byte) int {
+func (s *rowIndex) against(i int, hash uint32, key []byte) int {
 	if own := s.entries[i].hash; own != hash {
 		return cmp.Compare(own, hash)
 	}
 	return bytes.Compare(s.key(i), key)
 }
 
-func (s *shelf) find(key []byte) group {
+func (s *rowIndex) find(key []byte) group {
 	hash := hashOf(key)
 	start, end := int(s.buckets[hash>>s.shift]), int(s.buckets[hash>>s.shift+1])
 	start += sort.Search(end-start, func(i int) bool { return s.against(start+i, hash, key) >= 0 })
@@ -165,7 +165,7 @@ type answer struct {
 }
 
 // pick answers from the rows of one key.
-func (s *shelf) pick(g group, point table.Value) (found answer) {
+func (s *rowIndex) pick(g group, point table.Value) (found answer) {
 	if g.empty() {
 		return found
 	}
