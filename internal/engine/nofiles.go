@@ -27,7 +27,7 @@ func (r *run) goWithoutFiles(ctx context.Context) error {
 }
 
 func (r *run) storeEmptyRun(ctx context.Context) error {
-	plan := &checkpoint.Plan{RunID: uuid.NewString(), AsOf: time.Now().UTC().Truncate(time.Millisecond), Streamed: true}
+	plan := &checkpoint.Plan{RunID: uuid.NewString(), AsOf: observe.From(ctx).Started().UTC().Truncate(time.Millisecond), Streamed: true}
 	return retry.Do(ctx, func() error {
 		last, err := r.job.Store.Runs(ctx, 1)
 		intent := state.Intent{Pass: state.Sweep, Columns: "{}"}

@@ -59,7 +59,8 @@ func newRun(settings job.Job, options Options) *run {
 	if options.DryRun {
 		purpose = resolve.ToCheck
 	}
-	if options.AllowDeletes {
+	var invalid job.Mistakes
+	if settings.MaxDeletes.Check(&invalid); options.AllowDeletes && len(invalid) == 0 {
 		settings.MaxDeletes = &job.DeleteLimit{Keys: math.MaxInt64}
 	}
 	return &run{session: resolve.NewSession(settings, options.Logger, purpose), options: options, rejects: rejects.New(settings.Rejects)}

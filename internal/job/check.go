@@ -115,7 +115,7 @@ func (j Job) CheckSettings(m *Mistakes) {
 	if j.Duplicates != "" {
 		OneOf(m, "duplicates", j.Duplicates, KeepFirst, RejectDuplicates, FailOnDuplicates)
 	}
-	j.MaxDeletes.check(m)
+	j.MaxDeletes.Check(m)
 	j.checkEdits(m)
 	OneOf(m, "destination.new_columns", j.Destination.NewColumns, IgnoreColumns, AddColumns, FailOnColumns)
 	OneOf(m, "destination.indexes", j.Destination.Indexes, KeepIndexes, RebuildIndexes)

@@ -10,7 +10,8 @@ type DeleteLimit struct {
 	Percent float64
 }
 
-func (l *DeleteLimit) check(m *Mistakes) {
+// Check finds a limit that makes no sense. l may be nil.
+func (l *DeleteLimit) Check(m *Mistakes) {
 	if l != nil && (l.Keys < 0 || !(l.Percent >= 0 && l.Percent <= 100) || l.Keys > 0 && l.Percent > 0) {
 		m.Add("max_deletes: give either a count of keys, or a percentage up to 100")
 	}
