@@ -82,6 +82,8 @@ func importText(p *page, r ssis.Report) {
 			state := ""
 			if job.CommentedOut {
 				state = " (commented out)"
+			} else if job.NeedsKey {
+				state = " (needs a key)"
 			}
 			p.line("    job ", heading(job.Name, strings.Join(job.Tables, ", ")), state)
 		}

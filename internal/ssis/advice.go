@@ -18,8 +18,9 @@ func (p *pack) listTasks() {
 	for _, fault := range p.project.Faults {
 		p.leftOut.add(name, "The project's %v.", fault)
 	}
-	if len(p.tasks) == 1 {
-		p.notes.add(name, "It has no task.")
+	if !slices.ContainsFunc(reach(p.tasks[:1], (*task).content), func(t *task) bool { return t.Flow != nil }) &&
+		!slices.ContainsFunc(p.tasks, func(t *task) bool { return t.Flow != nil }) {
+		p.leftOut.add(name, "It has no data flow, so no job stands for it.")
 	}
 	if len(p.Package.Configurations) > 0 {
 		p.notes.add(name, "Package configurations are not read, so a job has the saved value of what a file or a table of them sets. Write ${NAME} for those that vary.")
@@ -50,13 +51,13 @@ func (t *task) advice() string {
 		return "A loop that no job takes the place of. A job reads all its ranges or files by itself; any other repetition is the scheduler's."
 	case t.SQL != nil:
 		var verbs []string
-		for _, change := range t.statement().Changes() {
+		for _, change := range t.script().Changes() {
 			verbs = append(verbs, change.Verb)
 		}
 		if slices.Sort(verbs); len(verbs) > 0 {
-			return "An Execute SQL task with " + strings.Join(slices.Compact(verbs), " and ") + ". A job only inserts; if this is still needed, make it " + schedule + "."
+			return "An Execute SQL task with " + strings.Join(slices.Compact(verbs), " and ") + ". If this is still needed, put it in a job's before or after."
 		}
-		return "An Execute SQL task. Make it " + schedule + ". If it empties a job's table, that job is a full reload, which deltasync does not do."
+		return "An Execute SQL task. Put it in a job's before or after. If it empties a job's table, that job is a full reload, which the importer does not convert."
 	case t.Call != nil:
 		return "An Execute Package task whose package is not in this import, or is chosen at run time. Import the project's folder, and order the jobs with needs."
 	case t.Assignment != nil:
@@ -71,11 +72,7 @@ var componentAdvice = map[dtsx.Class]string{
 	dtsx.Command:             "An OLE DB Command, which runs SQL for each row. " + useVersions,
 	dtsx.ChangingDimension:   "A Slowly Changing Dimension. " + useVersions,
 	dtsx.ScriptComponent:     "A Script component, whose code is not read. Write what it does as {sql: …} in map, or in source.query.",
-	dtsx.UnionAll:            "A Union All. Write a job for each input; to fill in for a Lookup that finds nothing, use missing: {value: …}.",
 	dtsx.Merge:               "A Merge. Write a job for each input.",
-	dtsx.MergeJoin:           "A Merge Join. Join in source.query, or use {lookup: …} in map; if it only finds the new rows, destination.key does that.",
-	dtsx.Sort:                "A Sort. A job needs none, and keeps one row for each destination.key.",
-	dtsx.Aggregate:           "An Aggregate. Use GROUP BY in source.query.",
 	dtsx.FlatFileDestination: "A Flat File Destination. A job writes only tables; export with bcp, or for refused rows set rejects.file.",
 }
 

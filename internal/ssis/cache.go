@@ -19,13 +19,15 @@ type cache struct {
 
 // fill works out what a Cache Transform of the scope's data flow stores.
 func (s *scope) fill(c *dtsx.Component) (cache, error) {
-	steps, err := trace(s.task.Flow, c)
-	if err != nil {
-		return cache{}, err
+	// Several ways lead only through a Union All, which is refused below.
+	way := s.task.trails(c)[0]
+	steps := way.steps
+	if way.err != nil {
+		return cache{}, way.err
 	}
 	from := steps[0]
 	if class := from.Class(); class != dtsx.OLEDBSource && class != dtsx.ADONETSource {
-		return cache{}, errors.New("the cache is filled from a file; load that into a table with a job, and look up there")
+		return cache{}, errors.New("the cache is not filled straight from a database; load that into a table with a job, and look up there")
 	}
 	if slices.ContainsFunc(steps[1:], func(s step) bool { return s.Class() != dtsx.Multicast && s.Class() != dtsx.RowCount }) {
 		return cache{}, errors.New("the cache's rows are transformed on their way; write that as the lookup's query")

@@ -11,7 +11,7 @@ func copyTo(table string) x.Raw {
 }
 
 func TestPrecedenceConstraintsBecomeNeeds(t *testing.T) {
-	i := convert(t, copyTo("A"), x.Task("Both", "STOCK:SEQUENCE", "", copyTo("B"), copyTo("C")), x.SQL("Log", "DW", "EXEC Log"), copyTo("D"),
+	i := convert(t, copyTo("A"), x.Task("Both", "STOCK:SEQUENCE", "", copyTo("B"), copyTo("C")), x.SQL("Log", "DW", "EXEC Log ?"), copyTo("D"),
 		x.Then("A", "Both"), x.Then("Both", "Log"), x.Then("Log", "D", `DTS:Value="2"`))
 	i.has(i.jobs, "table: A columns: [InventId] load_b:", "table: B columns: [InventId] needs: [load_a]", "table: D columns: [InventId] needs: [load_b, load_c]")
 	i.says("left out Log: An Execute SQL task", "note D: It ran after what is left out or commented out: Log.", "could run though an earlier task had failed")
@@ -30,23 +30,25 @@ func TestAFlowThatDidNotAlwaysRunIsCommentedOut(t *testing.T) {
 	convert(t, x.Variable("i", x.Int, "0"), x.For("@i = 0", "@i < 3", "@i = @i + 1", load)).holds("The loop Loop repeats it")
 }
 
-func TestAFullReloadIsCommentedOut(t *testing.T) {
+func TestAReloadThatNoJobStandsForIsCommentedOut(t *testing.T) {
 	after := func(connection, sql string) imported {
 		return convert(t, x.SQL("Clear", connection, sql), load, x.Then("Clear", "Load"))
 	}
-	after("DW", "truncate table histinvent").holds("It reloads dbo.HistInvent, after the TRUNCATE in Clear")
-	after("DW", "DELETE h FROM [dbo].[HistInvent] AS h WHERE Day = ?").holds("after the DELETE")
-	after("DW", "EXEC('DROP TABLE IF EXISTS dbo.HistInvent')").holds("after the DROP")
-	after("DW", "DROP TABLE Other, HistInvent").holds("after the DROP")
-	after("ERP", "USE dw; TRUNCATE TABLE HistInvent").holds("after the TRUNCATE")
+	after("DW", "truncate table histinvent").holds("It reloads dbo.HistInvent, with the TRUNCATE in Clear")
+	convert(t, x.Task("One", "STOCK:SEQUENCE", "", load), x.Task("Two", "STOCK:SEQUENCE", "", x.SQL("Clear", "DW", "TRUNCATE TABLE HistInvent")),
+		x.Then("One", "Two")).holds("It reloads")
+	after("DW", "DELETE h FROM [dbo].[HistInvent] AS h WHERE Day = ?").holds("with the DELETE")
+	after("DW", "EXEC('DROP TABLE IF EXISTS dbo.HistInvent')").holds("with the DROP")
+	after("DW", "DROP TABLE Other, HistInvent").holds("with the DROP")
+	after("ERP", "USE dw; TRUNCATE TABLE HistInvent").holds("with the TRUNCATE")
 	convert(t, x.Connection("Same", "OLEDB", "Data Source=tcp:dw01,1433;Initial Catalog=dw;Provider=SQLOLEDB"),
-		x.SQL("Clear", "Same", "TRUNCATE TABLE HistInvent"), load, x.Then("Clear", "Load")).holds("after the TRUNCATE")
+		x.SQL("Clear", "Same", "TRUNCATE TABLE HistInvent"), load, x.Then("Clear", "Load")).holds("with the TRUNCATE")
 	for _, other := range []imported{
 		after("DW", "TRUNCATE TABLE stage.HistInvent -- TRUNCATE TABLE HistInvent"),
 		after("ERP", "TRUNCATE TABLE HistInvent"),
 		convert(t, load, x.SQL("Clear", "DW", "DELETE FROM HistInvent WHERE Old = 1"), x.Then("Load", "Clear")),
 	} {
-		other.says("left out Clear", "!reloads").has(other.jobs, referenceCase)
+		other.says("!reload").has(other.jobs, referenceCase, "!deletes")
 	}
 }
 
@@ -62,15 +64,15 @@ func TestPackagesThatCallEachOther(t *testing.T) {
 	project(dims, facts, x.Then("D", "F")).runs("table: Fact columns: [InventId] needs: [dims]")
 	// Neither a package that runs twice nor one that calls itself may make a cycle.
 	project(dims, facts, x.Call("Again", "Dims.dtsx"), x.Call("Self", "Main.dtsx"), x.Then("D", "F"), x.Then("F", "Again")).runs("needs")
-	i := project(x.SQL("Clear", "DW", "TRUNCATE TABLE Dim"), dims, facts, x.Then("Clear", "D"), x.Then("D", "F"))
-	i.says("after the TRUNCATE in Clear of Main.dtsx", "It ran after what is left out or commented out").has(i.jobs, "facts:", "!dims", "!needs")
+	i := project(x.SQL("Clear", "DW", "DROP TABLE Dim"), dims, facts, x.Then("Clear", "D"), x.Then("D", "F"))
+	i.says("with the DROP in Clear of Main.dtsx", "It ran after what is left out or commented out").has(i.jobs, "facts:", "!dims", "!needs")
 }
 
 func TestALoopOverFilesBecomesAPattern(t *testing.T) {
 	convert(t, x.Variable("File", x.Text, `C:\in\one.csv`), x.FlatFile("In", `C:\in\one.csv`, []string{"Id"}, x.Expression("ConnectionString", "@[User::File]")),
 		x.ForeachFile(`C:\in\`, "*.csv", "File", x.Flow("Load", func(s x.Stream) {
 			s.Source("Microsoft.FlatFileSource", "In", nil, "Id i4").Derive("Name", "F wstr 200 = @[User::File]").Into("To", "T", "Id F")
-		}))).runs(`file: 'C:\in\*.csv'`, "if_missing: skip", "F: generate: file_name")
+		}))).runs(`file: 'C:\in\*.csv'`, "!if_missing", "F: generate: file_name")
 }
 
 func TestALoopOverRangesBecomesChunks(t *testing.T) {

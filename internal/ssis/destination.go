@@ -30,27 +30,31 @@ func (s *scope) target(c *dtsx.Component) (*target, error) {
 	if !simple || len(query.Joins) > 0 || slices.ContainsFunc(query.Items, func(item tsql.Item) bool { return item.As != "" && item.As != item.Value.Name().Part(0) }) {
 		return nil, errors.New("it names no table; choose one in the designer")
 	}
-	if len(c.Inputs[0].Columns) == 0 {
+	if len(c.Inputs) == 0 || len(c.Inputs[0].Columns) == 0 {
 		return nil, errors.New("it maps no column; map them in the designer")
 	}
 	return &target{c, db, query.From.Name}, nil
 }
 
-// targetsOf returns the tables that a source feeds.
-func (t *task) targetsOf(source *dtsx.Component) (targets []*target) {
-	for i := range t.Flow.Components {
-		c := &t.Flow.Components[i]
-		if !slices.Contains(destinations, c.Class()) {
-			continue
-		}
-		if steps, err := trace(t.Flow, c); err != nil || steps[0].Component != source {
-			continue
-		}
-		if to, err := newScope(t).target(c); err == nil {
-			targets = append(targets, to)
+// targets returns the tables that a data flow fills.
+func (t *task) targets() []*target {
+	if t.filled == nil {
+		for i := range t.Flow.Components {
+			if c := &t.Flow.Components[i]; slices.Contains(destinations, c.Class()) {
+				if to, err := newScope(t).target(c); err == nil {
+					t.filled = append(t.filled, to)
+				}
+			}
 		}
 	}
-	return targets
+	return t.filled
+}
+
+// targetsOf returns those that a source feeds.
+func (t *task) targetsOf(source *dtsx.Component) []*target {
+	return slices.DeleteFunc(slices.Clone(t.targets()), func(to *target) bool {
+		return !slices.ContainsFunc(t.trails(to.Component), func(way trail) bool { return way.err == nil && way.steps[0].Component == source })
+	})
 }
 
 func (to *target) is(db database, name tsql.Name) bool {
@@ -94,12 +98,19 @@ func (r *route) write() {
 		v := r.column(c.Lineage)
 		fills = append(fills, fill{to.Name, v, r.mapping(where, to.Name, r.fit(where, v, to))})
 	}
+	r.fills = fills
 	r.settleLookups(fills)
 	r.written.Key, r.written.When = r.chooseKey(fills), draft.Text(strings.Join(r.conditions, " AND "))
+	r.listColumns()
+	r.loadOptions(where)
+}
 
+// listColumns writes what fills each column.
+func (r *route) listColumns() {
+	r.written.Columns, r.written.Map = nil, nil
 	// An identity column is filled only from map, and the package does not say which it is.
 	identity := r.to.Properties.On("FastLoadKeepIdentity") || r.to.Properties.On("BulkInsertKeepIdentity")
-	for _, f := range fills {
+	for _, f := range r.fills {
 		if string(f.mapping.Column) == f.column && !identity {
 			r.written.Columns = append(r.written.Columns, draft.Text(f.column))
 		} else {
@@ -107,15 +118,15 @@ func (r *route) write() {
 		}
 	}
 	// With no list of columns, those that the package ignored would pair by name.
-	if len(r.written.Columns) == 0 && len(fills) > 0 {
-		r.written.Columns = []draft.Text{draft.Text(fills[0].column)}
+	if len(r.written.Columns) == 0 && len(r.fills) > 0 {
+		r.written.Columns = []draft.Text{draft.Text(r.fills[0].column)}
 	}
-	r.loadOptions(where)
 }
 
 // fit returns the value from which a job gets to what SSIS stored in a column.
 func (r *route) fit(where string, v expr.Value, c dtsx.Column) expr.Value {
 	from, to := v.Type, typeOf(c)
+	rounded := v.Rounded
 	alike := from.Class == to.Class || from.Numeric() && to.Numeric() || from.Dated() && to.Dated()
 	// Text that the flow carries as bytes is text again in a text column.
 	alike = alike || from.Class == "DT_BYTES" && to.Class == expr.Text
@@ -126,8 +137,8 @@ func (r *route) fit(where string, v expr.Value, c dtsx.Column) expr.Value {
 	} else if from.Class == expr.Timestamp && to.Class == expr.Date {
 		v = r.dialect.Convert(v, to, false)
 	}
-	if from.Numeric() && to.Numeric() && to.Class != expr.Float && (from.Class == expr.Float || from.Scale > to.Scale || v.Type.Class == expr.Text && to.Scale > 0) {
-		r.note(where, "A number with more decimals than its column has lost them in the package. The job refuses its row; to round it, map it with {sql: …}.")
+	if from.Numeric() && to.Numeric() && to.Class != expr.Float && (from.Class == expr.Float || from.Scale > to.Scale || rounded || v.Type.Class == expr.Text && to.Scale > 0) {
+		r.note(where, "A number with more decimals than %s has lost them in the package. The job refuses its row; to round it, map it with {sql: …}.", c.Name)
 	}
 	return v
 }
@@ -186,4 +197,20 @@ func (r *route) loadOptions(where string) {
 	if rows, err := strconv.ParseInt(strings.TrimSpace(size), 10, 32); err == nil && rows > 0 && rows < 1<<31-1 {
 		r.chunk.Rows = rows
 	}
+}
+
+// keeps reports whether a cast of a column to an SQL type leaves the values
+// as they are that may equal one of this size.
+func (to *target) keeps(column string, sqlType tsql.Tokens, size int) bool {
+	i := slices.IndexFunc(to.Inputs[0].External, func(c dtsx.Column) bool { return strings.EqualFold(c.Name, column) })
+	if i < 0 || len(sqlType) == 0 {
+		return false
+	}
+	t := typeOf(to.Inputs[0].External[i])
+	if t.Class == expr.Integer {
+		// A number that does not fit is an error.
+		return sqlType[0].Is("bigint", "int", "smallint", "tinyint")
+	}
+	length, _ := strconv.Atoi(sqlType[1:].Bare().String()) // max is tested below
+	return t.Class == expr.Text && (sqlType[0].Is("nvarchar") || sqlType[0].Is("varchar") && !t.Wide) && (sqlType.Has("max") || t.Size > 0 && length >= t.Size || size > 0 && length >= size)
 }

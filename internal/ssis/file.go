@@ -92,7 +92,8 @@ func (r *route) path(where, expression, saved string) draft.Text {
 		}
 		r.held.include(loop.held...)
 		r.notes.include(slices.Concat(loop.notes, trial.notes)...)
-		r.bound[v], r.absorbs, r.source.IfMissing = fileName, slices.Concat(r.absorbs, trial.absorbs, []*task{t}), "skip"
+		r.bound[v], r.absorbs = fileName, slices.Concat(r.absorbs, trial.absorbs, []*task{t})
+		r.note(t.path, "It succeeded with no file. The job fails, since the path may be wrong; if the folder may be empty, set source.if_missing: skip.")
 		return draft.Text(path)
 	}
 	return draft.Text(r.property(where, expression, saved))

@@ -1,7 +1,6 @@
 package ssis
 
 import (
-	"fmt"
 	"path/filepath"
 	"reflect"
 	"slices"
@@ -9,56 +8,6 @@ import (
 	"deltasync/internal/ssis/draft"
 	"deltasync/internal/ssis/dtsx"
 )
-
-// step is a component on a route, and the output by which the route leaves it.
-type step struct {
-	*dtsx.Component
-	output *dtsx.Output
-}
-
-// feeder returns the step that feeds a component, if one does.
-func feeder(flow *dtsx.Flow, c *dtsx.Component) (step, bool) {
-	for _, path := range flow.Paths {
-		if len(c.Inputs) == 0 || path.To != c.Inputs[0].RefID {
-			continue
-		}
-		for i := range flow.Components {
-			from := &flow.Components[i]
-			if j := slices.IndexFunc(from.Outputs, func(o dtsx.Output) bool { return o.RefID == path.From }); j >= 0 {
-				return step{from, &from.Outputs[j]}, true
-			}
-		}
-	}
-	return step{}, false
-}
-
-var (
-	sources      = []dtsx.Class{dtsx.OLEDBSource, dtsx.ADONETSource, dtsx.FlatFileSource, dtsx.ExcelSource}
-	destinations = []dtsx.Class{dtsx.OLEDBDestination, dtsx.ADONETDestination, dtsx.SQLServerDestination}
-	transforms   = []dtsx.Class{
-		dtsx.Lookup, dtsx.DerivedColumn, dtsx.DataConversion, dtsx.ConditionalSplit, dtsx.Multicast, dtsx.RowCount, dtsx.Distributor, dtsx.Cache,
-	}
-)
-
-// trace returns the steps from a source to a component.
-func trace(flow *dtsx.Flow, end *dtsx.Component) (steps []step, err error) {
-	for c := end; len(steps) <= len(flow.Components); {
-		from, fed := feeder(flow, c)
-		if !fed {
-			break
-		}
-		steps, c = slices.Insert(steps, 0, from), from.Component
-		switch class := c.Class(); {
-		case from.output.IsError && class != dtsx.Lookup:
-			return nil, fmt.Errorf("it takes the rows that failed in %s; rejects.file collects a job's refused rows instead", c.Name)
-		case slices.Contains(sources, class):
-			return steps, nil
-		case !slices.Contains(transforms, class):
-			return nil, fmt.Errorf("its rows pass through %s, which is left out; see there for what to do", c.Name)
-		}
-	}
-	return nil, fmt.Errorf("no source leads to it; connect it in the designer")
-}
 
 // convertFlow makes the jobs of a data flow, and accounts for its components.
 func (t *task) convertFlow() {
@@ -71,10 +20,9 @@ func (t *task) convertFlow() {
 		var err error
 		switch class := c.Class(); {
 		case slices.Contains(destinations, class):
-			var r *route
-			if r, err = t.follow(c); err == nil {
-				routes = append(routes, r)
-			}
+			var found []*route
+			found, err = t.followAll(c)
+			routes = append(routes, found...)
 		case class == dtsx.Cache:
 			var cached cache
 			if cached, err = newScope(t).fill(c); err == nil {
@@ -89,17 +37,24 @@ func (t *task) convertFlow() {
 		}
 	}
 	checkDistributors(routes)
+	checkShared(routes)
+	for _, c := range t.rejecting(routes) {
+		live[c] = true
+		leftOut = slices.DeleteFunc(leftOut, func(f Finding) bool { return f.Where == draft.Shown(t.where(c)) })
+		if class := c.Class(); class == dtsx.FlatFileDestination || slices.Contains(destinations, class) {
+			p.notes.add(t.where(c), "It got the rows that failed. The job writes them to rejects.file instead.")
+		}
+	}
 	for _, r := range routes {
 		leftOut.include(r.held...)
 		p.notes.include(r.notes...)
 		t.addToJob(r)
-		on := live
-		if len(r.held) > 0 {
-			on = held
+		on := held
+		if len(r.held) == 0 {
+			on = live
 		}
-		on[r.to.Component] = true
-		for _, s := range r.steps {
-			on[s.Component] = true
+		for _, c := range r.components() {
+			on[c] = true
 		}
 		for _, other := range r.absorbs {
 			other.absorbed = true
@@ -175,7 +130,7 @@ func (t *task) addToJob(r *route) {
 	distributed := slices.ContainsFunc(r.steps, func(s step) bool { return s.Class() == dtsx.Distributor })
 	var job *draft.Job
 	for _, other := range t.jobs {
-		if other.Held != held || !reflect.DeepEqual(other.Source, r.source) {
+		if other.Held != held || !reflect.DeepEqual(other.Source, r.source) || other.Duplicates != r.duplicates {
 			continue
 		}
 		if distributed && slices.ContainsFunc(other.Destinations, func(d draft.Destination) bool { return reflect.DeepEqual(d, r.written) }) {
@@ -186,7 +141,7 @@ func (t *task) addToJob(r *route) {
 		}
 	}
 	if job == nil {
-		job = &draft.Job{Source: r.source, Held: held, Comments: []string{"From " + filepath.Base(t.pack.Path) + ", data flow " + t.path + "."}}
+		job = &draft.Job{Source: r.source, Duplicates: r.duplicates, Held: held, Comments: []string{"From " + filepath.Base(t.pack.Path) + ", data flow " + t.path + "."}}
 		t.jobs = append(t.jobs, job)
 	}
 	job.Destinations = append(job.Destinations, r.written)

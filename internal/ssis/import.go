@@ -67,6 +67,9 @@ func Import(paths []string) (Result, error) {
 	for _, t := range flows {
 		t.convertFlow()
 	}
+	for _, t := range flows {
+		t.checkStaging()
+	}
 	var jobs []*draft.Job
 	for _, p := range im.packages {
 		p.listTasks()
@@ -163,6 +166,7 @@ func (p *pack) report() (Report, error) {
 		for _, job := range t.jobs {
 			entry := JobReport{Name: job.Name, CommentedOut: job.Held}
 			for _, d := range job.Destinations {
+				entry.NeedsKey = entry.NeedsKey || len(d.Key) == 0
 				entry.Tables = append(entry.Tables, draft.Shown(string(d.Table)))
 			}
 			flow.Jobs, r.Status = append(flow.Jobs, entry), Partly

@@ -19,14 +19,14 @@ type check struct {
 // checkOf reads the key from a Lookup on a target.
 func (r *route) checkOf(l *lookup, fills []fill) check {
 	c := check{where: l.where, target: l.fills}
-	query, simple := l.rows()
+	query, _ := l.rows()
 	for _, j := range l.joins {
-		name := query.Source(j.column).Name()
-		if !simple || len(query.Joins) > 0 || name == nil || !l.fills.is(l.database, query.From.Name) {
+		name := l.stored(j.column)
+		if name == "" {
 			r.hold(l.where, "Its query does more than read the columns of %s, so it is not a plain key. Set destination.key to the columns that identify a row.", l.fills.name)
 			return c
 		}
-		c.joins = append(c.joins, join{name.Part(0), j.value})
+		c.joins = append(c.joins, join{name, j.value})
 	}
 	for _, condition := range query.Where {
 		if r.loop.countsIn(condition) && slices.ContainsFunc(c.joins, func(j join) bool { return condition.Mentions(tsql.Name{j.column}) }) {
@@ -59,8 +59,10 @@ func confines(condition tsql.Tokens, fills []fill) (join, bool) {
 func (r *route) chooseKey(fills []fill) (key []draft.Text) {
 	where := r.task.where(r.to.Component)
 	if len(r.checks) == 0 {
-		r.askForKey(where)
-		return nil
+		if key = r.distinctKey(); key == nil {
+			r.askForKey(where)
+		}
+		return key
 	}
 	own := func(c check) bool { return r.to.is(c.target.database, c.target.name) }
 	c := r.checks[max(slices.IndexFunc(r.checks, own), 0)]
@@ -84,11 +86,43 @@ func (r *route) chooseKey(fills []fill) (key []draft.Text) {
 			key = append(key, draft.Text(fills[i].column))
 		}
 	}
+	if sorted := r.distinctKey(); sorted != nil && !slices.Equal(slices.Sorted(slices.Values(sorted)), slices.Sorted(slices.Values(key))) {
+		r.hold(r.distinct[0].where, "It removes duplicates by other columns than the key of %s. Remove them in source.query.", r.to.name)
+	}
 	if !own(c) {
 		r.note(where, "It got the rows that %s lacked. In the job it gets those that it lacks itself, so the first run adds any older ones.", c.target.name)
 	}
 	r.note(c.where, "A new key that the source had twice was inserted twice. The job stores equal rows once, and stops if they differ; see duplicates.")
 	return key
+}
+
+// distinctKey returns the columns by which a Sort removes duplicates, as the job then does.
+func (r *route) distinctKey() (key []draft.Text) {
+	for _, d := range r.distinct {
+		for _, v := range d.values {
+			i := slices.IndexFunc(r.fills, func(f fill) bool { return same(f.value, v) && !standsIn(f.mapping) })
+			if i < 0 || len(r.distinct) > 1 {
+				r.hold(d.where, "It removes duplicates by values that cannot be the key of %s. Remove them in source.query.", r.to.name)
+				return nil
+			}
+			key = append(key, draft.Text(r.fills[i].column))
+		}
+		r.duplicates = "first"
+		r.note(d.where, "Its sort columns became the key, so the table gets one row for each, and not one in every run. The job keeps the first that it reads, and compares text by the column's collation.")
+	}
+	return key
+}
+
+// implied reports whether a Lookup can find no row where another, on fewer of the
+// same columns, finds none. It then asks whether a row is unchanged, and is no key.
+func (r *route) implied(l *lookup) bool {
+	return slices.ContainsFunc(r.lookups, func(other *lookup) bool {
+		return other.fills == l.fills && other.outcome == unmatched && len(other.joins) < len(l.joins) && !slices.ContainsFunc(other.joins, func(key join) bool {
+			return !slices.ContainsFunc(l.joins, func(j join) bool {
+				return l.stored(j.column) != "" && strings.EqualFold(l.stored(j.column), other.stored(key.column)) && same(j.value, key.value)
+			})
+		})
+	})
 }
 
 // standsIn reports whether a mapping has a value for the rows that a lookup does not find.
@@ -97,7 +131,7 @@ func standsIn(m draft.Mapping) bool {
 }
 
 func (r *route) askForKey(where string) {
-	text := "The package does not say what identifies a row of " + r.to.name.String() + ", and inserted all rows in every run. "
+	text := "It needs a key. The package does not say what identifies a row of " + r.to.name.String() + ", and inserted all rows in every run. "
 	switch {
 	case r.source.File != "":
 		text += "Set key; if no columns identify a row, map two with {generate: file_name} and {generate: line}."

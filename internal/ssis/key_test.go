@@ -95,7 +95,7 @@ func TestWithoutALookupNoKeyIsInvented(t *testing.T) {
 	i := convert(t, x.Flow("Load", func(s x.Stream) {
 		intoHistory(s.Query("ERP", "SELECT DISTINCT * FROM A", "InventId i4", "Item wstr 9"))
 	}))
-	i.runs("!key").says("Set key to the columns", "uses SELECT * and reads whole tables").has(i.JobFile, "# The package does not say what identifies a row")
+	i.runs("!key").says("Set key to the columns", "uses SELECT * and reads whole tables").has(i.JobFile, "# It needs a key. The package does not say what identifies a row")
 }
 
 func TestALookupOnPartOfTheTable(t *testing.T) {
@@ -122,7 +122,7 @@ func TestEachTableOfAMulticastChecksItself(t *testing.T) {
 		says("It got the rows that dbo.HistInvent lacked")
 }
 
-func TestAnUpsertIsCommentedOut(t *testing.T) {
+func TestAnUpsertThatIsNotUnderstoodIsCommentedOut(t *testing.T) {
 	i := convert(t, x.Flow("Load", func(s x.Stream) {
 		old, fresh, _ := inventory(s).Lookup(known)
 		intoHistory(fresh)

@@ -45,6 +45,9 @@ type lookup struct {
 	fills *target
 	// used is set once a column of the destination is fetched with it.
 	used bool
+	// rejoined is set if a Union All brings its outputs together, and rejects if
+	// the rows with no match went to a file.
+	rejoined, rejects bool
 }
 
 func (l *lookup) fullCache() bool {
@@ -55,6 +58,30 @@ func (l *lookup) fullCache() bool {
 func (l *lookup) rows() (tsql.Select, bool) {
 	sql, _ := l.sql.WithoutDistinct()
 	return sql.Select()
+}
+
+// noMatch returns the output that gets the rows with no match, or nil.
+func (l *lookup) noMatch() *dtsx.Output {
+	redirects := strings.TrimSpace(l.Properties.Get("NoMatchBehavior")) == "1"
+	for i := range l.Outputs {
+		if o := &l.Outputs[i]; o != l.match.output && o.IsError != redirects {
+			return o
+		}
+	}
+	return nil
+}
+
+// stored returns the column of the target that a result of the query is, or "".
+func (l *lookup) stored(result string) string {
+	query, simple := l.rows()
+	if !simple || l.fills == nil || len(query.Joins) > 0 || !l.fills.is(l.database, query.From.Name) {
+		return ""
+	}
+	i := slices.IndexFunc(l.joins, func(j join) bool { return j.column == result })
+	if column, to := query.Source(result).Cast(); column != nil && i >= 0 && l.fills.keeps(column.Part(0), to, l.joins[i].value.Type.Size) {
+		return column.Part(0)
+	}
+	return query.Source(result).Name().Part(0)
 }
 
 // lookUp follows a Lookup. What it becomes is settled at the destination, since a
@@ -70,7 +97,7 @@ func (r *route) lookUp(s step) error {
 	if match < 0 {
 		return errors.New("the package has no match output; open it in the designer and save it again")
 	}
-	l.match = step{s.Component, &s.Outputs[match]}
+	l.match = step{Component: s.Component, output: &s.Outputs[match]}
 	redirects, onError := strings.TrimSpace(s.Properties.Get("NoMatchBehavior")) == "1", s.Outputs[match].OnError
 	switch {
 	case s.output != &s.Outputs[match] && (s.output.IsError == redirects || s.output.IsError && onError != dtsx.Redirect):

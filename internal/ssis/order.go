@@ -13,6 +13,10 @@ import (
 func order(flows []*task) {
 	needs := needsGraph{}
 	for _, t := range flows {
+		// Side by side, two jobs might both find a key missing.
+		for i, job := range t.jobs {
+			needs.add(job, slices.DeleteFunc(slices.Clone(t.jobs[:i]), func(other *draft.Job) bool { return !job.SharesTable(other) }))
+		}
 		var lost []string
 		for _, before := range t.earlier() {
 			if before.lost() {
@@ -76,34 +80,34 @@ func (g needsGraph) leads(from, to *draft.Job, seen map[*draft.Job]bool) bool {
 	return from == to || slices.ContainsFunc(g[from], func(next *draft.Job) bool { return g.leads(next, to, seen) })
 }
 
-// checkControlFlow holds a route that did not run exactly once in each run.
-func (r *route) checkControlFlow() {
-	for _, t := range r.task.around() {
-		name := t.nameIn(r.task.pack)
+// checkControlFlow holds the job of a task that did not run exactly once in each run.
+func (s *scope) checkControlFlow() {
+	for _, t := range s.task.around() {
+		name := t.nameIn(s.task.pack)
 		switch {
 		case t.switched():
-			r.hold(r.task.path, "An expression decides whether %s is disabled. Have the scheduler decide, and name the job in deltasync run.", name)
+			s.hold(s.task.path, "An expression decides whether %s is disabled. Have the scheduler decide, and name the job in deltasync run.", name)
 		case t.Disabled:
-			r.hold(r.task.path, "%s is disabled. Uncomment the job if it should run.", name)
+			s.hold(s.task.path, "%s is disabled. Uncomment the job if it should run.", name)
 		case t.Event != "":
-			r.hold(r.task.path, "It runs in the event handler %s. Put the job in a file of its own, and start that by the exit code of deltasync run.", name)
-		case (t.Is(dtsx.ForLoop) || t.Is(dtsx.ForeachLoop)) && !slices.Contains(r.absorbs, t):
-			r.hold(r.task.path, "The loop %s repeats it, and is over neither the source's files nor ranges of a column. "+
+			s.hold(s.task.path, "It runs in the event handler %s. Put the job in a file of its own, and start that by the exit code of deltasync run.", name)
+		case (t.Is(dtsx.ForLoop) || t.Is(dtsx.ForeachLoop)) && !slices.Contains(s.absorbs, t):
+			s.hold(s.task.path, "The loop %s repeats it, and is over neither the source's files nor ranges of a column. "+
 				"Write a job for each turn, with what they share in defaults.", name)
 		case t.Transaction == 2:
-			r.note(r.task.path, "%s was one transaction. A job commits range by range, and a failed run keeps its rows and resumes.", name)
+			s.note(s.task.path, "%s was one transaction. A job commits range by range, and a failed run keeps its rows and resumes.", name)
 		}
 	}
-	for _, t := range r.task.leadingUp() {
-		name := t.nameIn(r.task.pack)
+	for _, t := range s.task.leadingUp() {
+		name := t.nameIn(s.task.pack)
 		for _, c := range t.constraints() {
 			switch {
 			case c.HasExpression():
-				r.hold(r.task.path, "An expression on the constraint before %s decides whether it runs. Have the scheduler decide, and name the job in deltasync run.", name)
+				s.hold(s.task.path, "An expression on the constraint before %s decides whether it runs. Have the scheduler decide, and name the job in deltasync run.", name)
 			case c.Outcome == dtsx.OnFailure:
-				r.hold(r.task.path, "%s runs only after a failure. Put the job in a file of its own, and start that by the exit code of deltasync run.", name)
+				s.hold(s.task.path, "%s runs only after a failure. Put the job in a file of its own, and start that by the exit code of deltasync run.", name)
 			case c.Outcome == dtsx.OnCompletion, !c.And && len(t.constraints()) > 1:
-				r.note(r.task.path, "%s could run though an earlier task had failed. With needs, a job runs only if all of those succeed.", name)
+				s.note(s.task.path, "%s could run though an earlier task had failed. With needs, a job runs only if all of those succeed.", name)
 			}
 		}
 	}

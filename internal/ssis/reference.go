@@ -28,15 +28,20 @@ func (r *route) fetch(f expr.Fetched) draft.Mapping {
 	case allOrFail:
 		written.Missing.Word = "fail"
 	case matched:
-		written.Missing.Word = "skip"
+		if written.Missing.Word = "skip"; r.task.filesMisses(l) {
+			written.Missing.Word, l.rejects, r.rejects = "reject", true, true
+		}
 	default:
 		written.Missing.Value = (*draft.Text)(f.OrElse)
 	}
-	if f.OrElse != nil {
+	if f.OrElse != nil && !l.rejoined {
 		r.note(l.where, "The package replaced a NULL in %s. The job does so where no row matches, and keeps a NULL that the reference holds.", f.Column)
 	}
 	for _, j := range l.joins {
-		v := *cmp.Or(j.value.Unparsed, &j.value)
+		v := j.value
+		if v.Unparsed != nil && !v.Rounded {
+			v = *v.Unparsed
+		}
 		v.Generate = ""
 		written.Match = append(written.Match, draft.Entry{Column: l.column(j.column), From: r.mapping(l.where, j.column, v)})
 	}
@@ -58,6 +63,9 @@ func (r *route) settleLookups(fills []fill) {
 	for id, l := range slices.Backward(r.lookups) {
 		if l.outcome == allWithNulls && !l.used && l.fills == nil {
 			r.note(l.where, "It drops no row, and fills no column of %s by itself, so that destination has no lookup for it.", r.to.name)
+			continue
+		}
+		if l.fills != nil && l.outcome == unmatched && r.implied(l) {
 			continue
 		}
 		r.reportComparison(l)

@@ -48,6 +48,8 @@ type JobReport struct {
 	Name         string   `json:"name"`
 	Tables       []string `json:"tables"`
 	CommentedOut bool     `json:"commented_out"`
+	// NeedsKey is set if the package does not say what identifies a row.
+	NeedsKey bool `json:"needs_key"`
 }
 
 // Finding is a remark on a task or a component. It names them, their columns and

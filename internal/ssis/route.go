@@ -1,6 +1,7 @@
 package ssis
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	"deltasync/internal/ssis/draft"
 	"deltasync/internal/ssis/dtsx"
 	"deltasync/internal/ssis/expr"
+	"deltasync/internal/tsql"
 )
 
 // route is the way of rows from a source to a table. Following it works out each
@@ -31,32 +33,59 @@ type route struct {
 	// checks are where the package asks whether a target has the row.
 	checks []check
 	loop   *rangeLoop
+	// rows is the source's query.
+	rows     tsql.Tokens
+	distinct []*distinct
 
-	source   draft.Source
-	written  draft.Destination
-	chunk    draft.Chunk
-	rejects  bool
-	comments []string
+	fills []fill
+	// covers has the components off the route whose work its job does.
+	covers []*dtsx.Component
+
+	duplicates draft.Text
+	source     draft.Source
+	written    draft.Destination
+	chunk      draft.Chunk
+	rejects    bool
+	comments   []string
 }
 
-// follow converts the route that ends in a destination.
-func (t *task) follow(destination *dtsx.Component) (*route, error) {
-	steps, err := trace(t.Flow, destination)
-	if err != nil {
-		return nil, err
+func (t *task) newRoute(steps []step, to *target) *route {
+	return &route{scope: newScope(t), steps: steps, to: to, targets: t.targetsOf(steps[0].Component), columns: map[string]expr.Value{}, flags: map[string]*expr.Node{}}
+}
+
+func (r *route) components() []*dtsx.Component {
+	return append(slices.Concat(components(r.steps), r.covers), r.to.Component)
+}
+
+// followAll converts the routes that end in a destination. If one cannot be
+// followed, the others would fill only a part of the table, and are held.
+func (t *task) followAll(destination *dtsx.Component) (routes []*route, failure error) {
+	for _, way := range t.trails(destination) {
+		r, err := t.follow(destination, way)
+		if failure = cmp.Or(failure, err); err == nil {
+			routes = append(routes, r)
+		}
 	}
-	r := &route{scope: newScope(t), steps: steps, columns: map[string]expr.Value{}, flags: map[string]*expr.Node{}}
+	if failure == nil || len(routes) == 0 {
+		return routes, failure
+	}
+	for _, r := range routes {
+		r.hold(t.where(destination), "No job stands for some of its rows: %v.", failure)
+	}
+	return routes, nil
+}
+
+func (t *task) follow(destination *dtsx.Component, way trail) (*route, error) {
+	if way.err != nil {
+		return nil, way.err
+	}
+	r := t.newRoute(way.steps, nil)
+	var err error
 	if r.to, err = r.target(destination); err != nil {
 		return nil, err
 	}
-	r.targets = t.targetsOf(steps[0].Component)
-	if err := r.read(steps[0]); err != nil {
-		return nil, fmt.Errorf("of its source %s, %w", steps[0].Name, err)
-	}
-	for _, s := range steps[1:] {
-		if err := r.pass(s); err != nil {
-			return nil, fmt.Errorf("of %s, %w", s.Name, err)
-		}
+	if err := r.walk(); err != nil {
+		return nil, err
 	}
 	r.write()
 	text, err := draft.Job{Name: "job", Source: r.source, Destinations: []draft.Destination{r.written}}.Write()
@@ -71,6 +100,23 @@ func (t *task) follow(destination *dtsx.Component) (*route, error) {
 	return r, nil
 }
 
+// walk works out the columns and conditions at the end of the steps.
+func (r *route) walk() error {
+	if err := r.read(r.steps[0]); err != nil {
+		return fmt.Errorf("of its source %s, %w", r.steps[0].Name, err)
+	}
+	return r.passAll(r.steps[1:])
+}
+
+func (r *route) passAll(steps []step) error {
+	for _, s := range steps {
+		if err := r.pass(s); err != nil {
+			return fmt.Errorf("of %s, %w", s.Name, err)
+		}
+	}
+	return nil
+}
+
 func (r *route) pass(s step) error {
 	if len(s.Inputs) == 0 {
 		return errors.New("the package has no input; open it in the designer and save it again")
@@ -78,6 +124,13 @@ func (r *route) pass(s step) error {
 	switch where := r.task.where(s.Component); s.Class() {
 	case dtsx.Lookup:
 		return r.lookUp(s)
+	case dtsx.UnionAll:
+		if s.rejoins != nil {
+			return r.rejoin(*s.rejoins)
+		}
+		r.unite(s)
+	case dtsx.Sort:
+		r.sort(s)
 	case dtsx.DerivedColumn:
 		r.derive(s)
 	case dtsx.DataConversion:

@@ -16,6 +16,9 @@ func (r *route) read(s step) error {
 	if class := s.Class(); class == dtsx.FlatFileSource || class == dtsx.ExcelSource {
 		return r.readFile(s)
 	}
+	if class := s.Class(); class == dtsx.MergeJoin || class == dtsx.Aggregate {
+		return r.readCombined(s)
+	}
 	where, db := r.task.where(s.Component), r.task.databaseOf(s.Component)
 	if err := db.check(); err != nil {
 		return err
@@ -36,6 +39,7 @@ func (r *route) read(s step) error {
 		sql = sql.Distinct()
 	}
 	from := newRelation(db, sql)
+	r.rows = sql
 	r.source.Relation = r.spell(where, &from)
 	// resultOf finds the column of the job's source that a piece of the query gives.
 	resultOf := func(value tsql.Tokens) (expr.Value, bool) {

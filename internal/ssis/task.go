@@ -27,10 +27,16 @@ type task struct {
 	// status and jobs are those of a data flow.
 	status Status
 	jobs   []*draft.Job
+	// traced and filled keep the results of trailsTo and targets.
+	traced map[*dtsx.Input][]trail
+	filled []*target
+
+	// parsed has the statements of an Execute SQL task.
+	parsed []statement
 }
 
 func (p *pack) addTask(e *dtsx.Executable, parent *task) *task {
-	t := &task{Executable: e, pack: p, parent: parent, path: e.Name}
+	t := &task{Executable: e, pack: p, parent: parent, path: e.Name, traced: map[*dtsx.Input][]trail{}}
 	if e.Event != "" {
 		t.path = e.Event
 	}

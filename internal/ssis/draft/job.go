@@ -1,6 +1,8 @@
 // Package draft writes the job file of an import.
 package draft
 
+import "slices"
+
 // Job is an entry of the job file.
 type Job struct {
 	Name string `yaml:"-"`
@@ -13,9 +15,17 @@ type Job struct {
 	// Destination is set while the job is written, if there is only one.
 	Destination  *Destination  `yaml:"destination,omitempty"`
 	Destinations []Destination `yaml:"destinations,omitempty"`
+	Duplicates   Text          `yaml:"duplicates,omitempty"`
 	Chunk        Chunk         `yaml:"chunk,omitempty"`
 	Rejects      Rejects       `yaml:"rejects,omitempty"`
 	Needs        []Text        `yaml:"needs,flow,omitempty"`
+}
+
+// SharesTable reports whether two jobs fill one table.
+func (j Job) SharesTable(other *Job) bool {
+	return slices.ContainsFunc(j.Destinations, func(a Destination) bool {
+		return slices.ContainsFunc(other.Destinations, func(b Destination) bool { return a.URL == b.URL && a.Table == b.Table })
+	})
 }
 
 // Relation is a table or a query in a database.
@@ -38,7 +48,6 @@ type Source struct {
 	Encoding      Text   `yaml:"encoding,omitempty"`
 	HeaderRow     int    `yaml:"header_row,omitempty"`
 	Columns       []Text `yaml:"columns,flow,omitempty"`
-	IfMissing     Text   `yaml:"if_missing,omitempty"`
 }
 
 // Destination is a table that a job fills.

@@ -181,6 +181,9 @@ type Column struct {
 	Length   int    `xml:"length,attr"`
 	Digits   int    `xml:"precision,attr"`
 	Scale    int    `xml:"scale,attr"`
+	// SortKey is an input column's place in the sort order, and Comparison its options for text.
+	SortKey    int    `xml:"cachedSortKeyPosition,attr"`
+	Comparison string `xml:"cachedComparisonFlags,attr"`
 	Dispositions
 	Properties Properties `xml:"properties>property"`
 }

@@ -14,6 +14,8 @@ func (d Dialect) Convert(v Value, to Type, truncate bool) Value {
 	switch {
 	case v.Null:
 		return d.Null(to)
+	case v.Rounded && (to.Class != Decimal || to.Scale > from.Scale):
+		return refused(v, to)
 	case to.Class == Text:
 		return d.toText(v, to, truncate)
 	case from.Class == Text:
@@ -59,6 +61,10 @@ func (d Dialect) toText(v Value, to Type, truncate bool) Value {
 		v = d.Text(*v.Constant)
 	case from.Class == Integer:
 		v = derived(Type{Class: Text, Size: from.Size + 1, Wide: true}, "CAST("+v.SQL+d.either(" AS nvarchar(21))", " AS TEXT)"), v)
+	case from == floatType && d == TSQL:
+		// SSIS and SQL Server spell only whole numbers alike, so any other fails the cast.
+		whole := fmt.Sprintf("CASE WHEN %[1]s = FLOOR(%[1]s) AND ABS(%[1]s) < 1e15 THEN CAST(CAST(%[1]s AS bigint) AS nvarchar(21)) WHEN %[1]s IS NOT NULL THEN N'not a whole number' END", v.Operand())
+		v = derived(Type{Class: Text, Size: 16, Wide: true}, "CAST(CAST("+whole+" AS bigint) AS nvarchar(21))", v)
 	case from.Class == Boolean:
 		v = derived(Type{Class: Text, Size: 5, Wide: true}, choice(v, d.Text("True").SQL, d.Text("False").SQL), v)
 	case from.Class == Date:
@@ -92,9 +98,17 @@ func (d Dialect) toNumber(v Value, to Type) Value {
 		const reason = "SSIS does not say how it rounds a number that loses digits"
 		// Where the digits are text in a file, there is nothing to round but a wrong cell.
 		if v.Unparsed != nil {
-			return leftToDestination(v, to, reason)
+			left := leftToDestination(v, to, reason)
+			left.Rounded = v.Rounded
+			return left
 		}
-		return Value{Type: to, NoSQL: errors.New(reason)}
+		if to.Class != Decimal {
+			return Value{Type: to, NoSQL: errors.New(reason)}
+		}
+		// The destination refuses a number that would lose one.
+		rounded := leftToDestination(v, to, reason)
+		rounded.Rounded = true
+		return rounded
 	case d == TSQL && v.Constant == nil && !v.Counter && to.Class == Integer && (from.Class == Decimal || to.Size > int32Type.Size && from.Size < to.Size):
 		v.SQL, v.loose = "CAST("+v.SQL+" AS bigint)", false
 	case d == TSQL && v.Constant == nil && to.Class == Decimal && from.Class == Integer:

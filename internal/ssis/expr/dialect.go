@@ -91,8 +91,8 @@ func (d Dialect) unicode(v Value) string {
 	return "CAST(" + v.SQL + " AS nvarchar(max))"
 }
 
-// exactly returns text in the collation in which case counts, as it does in SSIS.
-func (d Dialect) exactly(text string) string {
+// Exactly returns text in the collation in which case counts, as it does in SSIS.
+func (d Dialect) Exactly(text string) string {
 	return text + d.either(" COLLATE Latin1_General_BIN2", "")
 }
 

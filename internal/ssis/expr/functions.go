@@ -17,6 +17,7 @@ var signatures = map[string][]Class{
 	"ABS": {Decimal}, "SIGN": {Decimal}, "FLOOR": {Decimal}, "CEILING": {Decimal},
 	"YEAR": {Timestamp}, "MONTH": {Timestamp}, "DAY": {Timestamp},
 	"DATEPART": {Text, Timestamp}, "DATEADD": {Text, Integer, Timestamp},
+	"DATEDIFF": {Text, Timestamp, Timestamp}, "ROUND": {Decimal, Integer},
 }
 
 func (d Dialect) call(name string, args []Value) (Value, error) {
@@ -48,6 +49,10 @@ func (d Dialect) call(name string, args []Value) (Value, error) {
 		return d.datePart(d.Text(name), args[0])
 	case "DATEPART":
 		return d.datePart(args[0], args[1])
+	case "ROUND":
+		return d.round(args[0], args[1])
+	case "DATEDIFF":
+		return d.dateDiff(args[0], args[1], args[2])
 	case "DATEADD":
 		return d.dateAdd(args[0], args[1], args[2])
 	}
@@ -110,12 +115,12 @@ func (d Dialect) textFunction(name string, args []Value) (Value, error) {
 		if last.Constant == nil || len(*last.Constant) > 1 {
 			t.Size = 0
 		}
-		sql = "REPLACE(" + d.exactly(text) + ", " + args[1].SQL + ", " + last.SQL + ")"
+		sql = "REPLACE(" + d.Exactly(text) + ", " + args[1].SQL + ", " + last.SQL + ")"
 	case "FINDSTRING":
 		if n, _ := last.Int(); n != 1 {
 			return Value{}, errors.New("FINDSTRING is translated only for the first occurrence")
 		}
-		t, sql = int32Type, d.either("CHARINDEX("+args[1].SQL+", "+d.exactly(text)+")", "instr("+text+", "+args[1].SQL+")")
+		t, sql = int32Type, d.either("CHARINDEX("+args[1].SQL+", "+d.Exactly(text)+")", "instr("+text+", "+args[1].SQL+")")
 	}
 	v := derived(t, sql, args...)
 	if strings.HasSuffix(name, "TRIM") {
@@ -184,4 +189,33 @@ func (d Dialect) dateAdd(name, count, date Value) (Value, error) {
 	}
 	// With floor, a month after 31 January is the end of February.
 	return derived(date.Type, "strftime("+sqliteTime+", "+date.SQL+", "+amount+" || ' "+part+"s', 'floor')", count, date), err
+}
+
+func (d Dialect) round(v, length Value) (Value, error) {
+	digits, known := length.Int()
+	if !known || digits < 0 || d == SQLite {
+		return Value{}, errors.New("ROUND is translated only for a database, and to a fixed number of decimals")
+	}
+	t := v.Type
+	if t.Class != Decimal || int(digits) >= t.Scale {
+		return derived(t, "ROUND("+v.SQL+", "+length.SQL+")", v), nil
+	}
+	// The cast rounds, and has room for a carry, which ROUND has not.
+	t.Size, t.Scale = min(t.Size-t.Scale+int(digits)+1, 38), int(digits)
+	return derived(t, fmt.Sprintf("CAST(%s AS decimal(%d, %d))", v.SQL, t.Size, t.Scale), v), nil
+}
+
+// dateDiff leaves out the cases in which SSIS counts the time that has passed, and
+// SQL Server the boundaries that lie between.
+func (d Dialect) dateDiff(name, from, to Value) (Value, error) {
+	part, _, err := partNamed(name)
+	switch dates := from.Type.Class == Date && to.Type.Class == Date; {
+	case err != nil:
+		return Value{}, err
+	case part == "day" && dates:
+		return derived(int32Type, d.either("DATEDIFF(day, "+from.SQL+", "+to.SQL+")", "CAST(julianday("+to.SQL+") - julianday("+from.SQL+") AS INTEGER)"), from, to), nil
+	case d == TSQL && (part == "year" || part == "quarter" || part == "month"):
+		return derived(int32Type, "DATEDIFF("+part+", "+from.SQL+", "+to.SQL+")", from, to), nil
+	}
+	return Value{}, errors.New("DATEDIFF is translated only for the days between two dates and, for a database, for years, quarters and months")
 }

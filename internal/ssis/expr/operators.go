@@ -202,7 +202,7 @@ func (d Dialect) compare(a Value, operator string, b Value) (Value, error) {
 	case class == Text && !equality:
 		return Value{}, errors.New("SSIS orders text by the rules of a Windows locale")
 	case class == Text && d == TSQL:
-		return condition(d.exactly(d.sealed(a))+" "+operator+" "+d.sealed(b), false, a, b), nil
+		return condition(d.Exactly(d.sealed(a))+" "+operator+" "+d.sealed(b), false, a, b), nil
 	case class == Text, a.Type.Numeric(), a.Type.Dated(), equality && (class == Boolean || class == "DT_GUID" && d == TSQL):
 		return condition(a.Operand()+" "+operator+" "+b.Operand(), false, a, b), nil
 	}
@@ -223,6 +223,15 @@ func (d Dialect) choose(test, yes, no Value) (Value, error) {
 	}
 	t := widest(yes.Type, no.Type)
 	return derived(t, choice(test, d.branch(yes, t), d.branch(no, t)), test, yes, no), nil
+}
+
+// Either is yes where an SQL condition that is never NULL holds, and otherwise no.
+func (d Dialect) Either(test string, yes, no Value) Value {
+	v, err := d.choose(condition(test, false), yes, no)
+	if err != nil {
+		return Value{Type: yes.Type, NoSQL: err}
+	}
+	return v
 }
 
 // branch is the SQL of one of several values that make up a result of type t.

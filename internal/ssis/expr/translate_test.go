@@ -136,7 +136,7 @@ func TestWhatCannotBeExactIsRefused(t *testing.T) {
 		}
 	}
 	refused(expr.TSQL, map[string]string{
-		`@Price / 3`: "decimal division", `(DT_I4)@Rate`: "rounds", `(DT_NUMERIC,9,1)@Price + 1`: "rounds", `ROUND(@Price, 1)`: "ROUND", `@Name < "m"`: "orders text",
+		`@Price / 3`: "decimal division", `(DT_I4)@Rate`: "rounds", `(DT_NUMERIC,9,1)@Price + 1`: "rounds", `ROUND(@Price, @Qty)`: "ROUND", `@Name < "m"`: "orders text",
 		`(DT_WSTR,9)@Price`: "decimal to text", `(DT_WSTR,30)@At`: "timestamp to text", `YEAR((DT_DATE)@Name)`: "locale", `DATEPART("dw", @At)`: "weekday",
 		`DATEDIFF("d", @Day, @At)`: "DATEDIFF", `FINDSTRING(@Name, "b", 2)`: "first occurrence", `@Name + 1`: "operator +", `LEN(@Qty)`: "types of argument",
 		`@Qty +`: "not a valid", `(@Qty`: "not a valid", `ISNULL()`: "types of argument", `"hunter2`: "cannot be read", `"\xFFFE"`: "escape", `Qty`: "lineage",

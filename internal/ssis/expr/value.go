@@ -90,6 +90,9 @@ type Value struct {
 	// that type converts it just as well, and refuses the row where it cannot.
 	Unparsed *Value
 
+	// Rounded marks a conversion that may have dropped digits of Unparsed.
+	Rounded bool
+
 	Null, NeverNull bool
 	// Fallible marks a value whose computation fails on some rows.
 	Fallible bool

@@ -8,7 +8,10 @@ import (
 )
 
 // flow is the XML of a data flow, so far.
-type flow struct{ components, paths string }
+type flow struct {
+	components, paths string
+	sources           int
+}
 
 // Flow is a data flow task that build fills.
 func Flow(name string, build func(Stream), expressions ...Part) Raw {
@@ -78,16 +81,20 @@ func (s Stream) outputXML(attributes, content string) string {
 	return tag(`<output refId="%s" name="%s" `, s.output, strings.TrimSuffix(s.output[strings.LastIndex(s.output, "[")+1:], "]")) + attributes + ">" + content + "</output>"
 }
 
-// Source is a source component of any class, named Source.
+// Source is a source component of any class, named Source, Source2 and so on.
 func (s Stream) Source(class, connection string, p Properties, columns ...string) Stream {
-	out := s.next("Source", "Out")
+	source := "Source"
+	if s.sources++; s.sources > 1 {
+		source += strconv.Itoa(s.sources)
+	}
+	out := s.next(source, "Out")
 	var own, external string
 	for _, definition := range columns {
 		name, xml := out.add(definition)
 		own += xml + tag(` externalMetadataColumnId="External[%s]"/>`, name)
 		external += tag(`<externalMetadataColumn refId="External[%s]" name="%[1]s" `, name) + out.columns[name].attributes + "/>"
 	}
-	s.component("Source", class, connection, p, "",
+	s.component(source, class, connection, p, "",
 		out.outputXML("", "<outputColumns>"+own+"</outputColumns><externalMetadataColumns>"+external+"</externalMetadataColumns>"))
 	return out
 }
