@@ -51,8 +51,11 @@ linters:
             - pkg: deltasync/internal/pause$
             - pkg: deltasync/internal/observe$
             - pkg: deltasync/internal/retry$
+            - pkg: deltasync/internal/infer$
+            - pkg: deltasync/internal/tablelock$
             - pkg: deltasync/internal/mapping$
             - pkg: deltasync/internal/resolve$
+            - pkg: deltasync/internal/delivery$
             - pkg: deltasync/internal/stored$
             - pkg: deltasync/internal/compare$
             - pkg: deltasync/internal/status$
@@ -78,8 +81,11 @@ linters:
             - "**/internal/retry/**"
             - "!$test"
           deny:
+            - pkg: deltasync/internal/infer$
+            - pkg: deltasync/internal/tablelock$
             - pkg: deltasync/internal/mapping$
             - pkg: deltasync/internal/resolve$
+            - pkg: deltasync/internal/delivery$
             - pkg: deltasync/internal/stored$
             - pkg: deltasync/internal/compare$
             - pkg: deltasync/internal/status$
@@ -98,10 +104,13 @@ linters:
             - pkg: deltasync/sync$
         resolution:
           files:
+            - "**/internal/infer/**"
+            - "**/internal/tablelock/**"
             - "**/internal/mapping/**"
             - "**/internal/resolve/**"
             - "!$test"
           deny:
+            - pkg: deltasync/internal/delivery$
             - pkg: deltasync/internal/stored$
             - pkg: deltasync/internal/compare$
             - pkg: deltasync/internal/status$
@@ -120,6 +129,7 @@ linters:
             - pkg: deltasync/sync$
         reading:
           files:
+            - "**/internal/delivery/**"
             - "**/internal/stored/**"
             - "**/internal/compare/**"
             - "**/internal/status/**"

@@ -29,6 +29,7 @@ var allCases = []benchCase{
 		w := &workload{dataset: mixed("integers", integerKey, b.rows)}
 		return b.contest(ctx, "First load", w, ours(128), against(psqlPipe, 1), against(pgloader, 4))
 	}},
+	{"upsert", upsertAgainstMerge},
 	{"csv", csvAgainstCopy},
 	{"tds-first-load", func(ctx context.Context, b *bench) ([]line, error) {
 		w := &workload{dataset: mixed("tds", integerKey, b.rows/5), tds: true}

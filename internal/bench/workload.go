@@ -16,6 +16,8 @@ type workload struct {
 	dataset
 	// delta says that the destination lacks 1% of the rows; otherwise it is empty.
 	delta bool
+	// changed says that it has that 1% after all, but with another value.
+	changed bool
 	// keyIndex gives the destination a primary key, and wideIndex a wide random index.
 	keyIndex, wideIndex bool
 	tds                 bool
@@ -28,6 +30,9 @@ type workload struct {
 func (w *workload) source() string { return fmt.Sprintf("%s_%d", w.name, w.rows) }
 
 func (w *workload) destination() string {
+	if w.changed {
+		return w.source() + "_current"
+	}
 	if w.delta {
 		return w.source() + "_history"
 	}
@@ -56,7 +61,9 @@ func (b *bench) prepare(ctx context.Context, w *workload) (err error) {
 		return err
 	}
 	held := "false"
-	if w.delta {
+	if w.changed {
+		held = "true"
+	} else if w.delta {
 		held = "NOT " + isNew
 	}
 	group, groupCtx := errgroup.WithContext(ctx)
@@ -115,9 +122,12 @@ func (w *workload) resetStatements() (statements []string) {
 	for _, name := range append([]string{"staging"}, state.Tables...) {
 		statements = append(statements, "DROP TABLE IF EXISTS "+name)
 	}
-	if w.delta {
+	switch {
+	case w.changed:
+		statements = append(statements, "UPDATE "+w.destination()+" SET lot = -1 WHERE "+isNew)
+	case w.delta:
 		statements = append(statements, "DELETE FROM "+w.destination()+" WHERE "+isNew)
-	} else {
+	default:
 		statements = append(statements, "TRUNCATE TABLE "+w.destination())
 	}
 	switch {

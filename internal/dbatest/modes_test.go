@@ -10,7 +10,11 @@ import (
 
 // mode is what one of the jobs' modes promises of its destination.
 type mode struct {
-	name sync.Mode
+	name      sync.Mode
+	deletes   sync.Deletes
+	generated map[string]sync.Mapping
+	// closes says that a delete leaves no row of its own, so equal rows may follow each other.
+	closes bool
 	// columns are those that the destination has besides the copied ones, by dialect.
 	columns map[string][]column
 	// marks selects a row's version, and 1 for a tombstone.
@@ -32,13 +36,25 @@ var modes = []mode{
 			"sqlite":    versionColumns("boolean", "datetime"),
 			"sqlserver": versionColumns("bit", "datetime2"),
 		},
-		settled: func(rows []stored, want row, live bool) bool {
-			if len(rows) == 0 || rows[len(rows)-1].tombstone {
-				return !live
-			}
-			return live && rows[len(rows)-1].note.String == want.note()
-		},
+		settled: endsAsTheSource,
 	},
+	{name: sync.Upsert, deletes: sync.DeleteRows, marks: "1, 0", settled: endsAsTheSource},
+	{
+		name: sync.Versions, closes: true,
+		generated: map[string]sync.Mapping{"n": {Generate: sync.GenerateVersion}, "live": {Generate: sync.GenerateCurrent}},
+		columns:   map[string][]column{"postgres": periodColumns, "sqlite": periodColumns, "sqlserver": periodColumns},
+		marks:     "n, CASE WHEN live = 0 AND NOT EXISTS (SELECT 1 FROM h later WHERE later.id = h.id AND later.n = h.n + 1 AND later.note <> h.note) THEN 1 ELSE 0 END",
+		settled:   endsAsTheSource,
+	},
+}
+
+var periodColumns = []column{{"n", "int"}, {"live", "int"}}
+
+func endsAsTheSource(rows []stored, want row, live bool) bool {
+	if len(rows) == 0 || rows[len(rows)-1].tombstone {
+		return !live
+	}
+	return live && rows[len(rows)-1].note.String == want.note()
 }
 
 func versionColumns(truth, moment string) []column {
@@ -62,7 +78,7 @@ type querier interface {
 }
 
 // inspect reads the destination, and fails the test for what it may never hold.
-// Jobs only insert, so a look after each run and before each act that removes
+// Where jobs only insert, a look after each run and before each act that removes
 // rows sees all that it ever held.
 func (s *schedule) inspect(db querier) (map[int][]stored, error) {
 	rows, err := db.QueryContext(s.t.Context(), "SELECT id, v, note, "+s.mode.marks+" FROM h ORDER BY 1, 4")
@@ -78,6 +94,9 @@ func (s *schedule) inspect(db querier) (map[int][]stored, error) {
 		}
 		earlier := byKey[r.id]
 		byKey[r.id] = append(earlier, r)
+		if s.mode.closes && len(earlier) > 0 && earlier[len(earlier)-1].version != r.version {
+			earlier = nil
+		}
 		if fault := s.model.judge(r, earlier); fault != "" {
 			s.complain("key %d has %s: %v", r.id, fault, byKey[r.id])
 		}

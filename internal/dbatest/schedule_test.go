@@ -96,8 +96,8 @@ func newSchedule(t *testing.T, db *testdb.DB, seed uint64, total *landed) *sched
 	kind := kinds[seed%uint64(len(kinds))]
 	s.mode = modes[seed/uint64(len(kinds))%uint64(len(modes))]
 	s.job = sync.Job{
-		Name: fmt.Sprint("seed", seed), Mode: s.mode.name, Workers: 1 + dice.IntN(2), Chunk: sync.Chunk{Rows: pick[int64](dice, 10, 16)},
-		Source: sync.Source{URL: db.URL, Table: "t"}, Destination: sync.Destination{URL: db.URL, Table: "h", Key: []string{"id"}},
+		Name: fmt.Sprint("seed", seed), Mode: s.mode.name, Deletes: s.mode.deletes, Workers: 1 + dice.IntN(2), Chunk: sync.Chunk{Rows: pick[int64](dice, 10, 16)},
+		Source: sync.Source{URL: db.URL, Table: "t"}, Destination: sync.Destination{URL: db.URL, Table: "h", Key: []string{"id"}, Map: s.mode.generated},
 	}
 	switch kind {
 	case "query":

@@ -116,3 +116,10 @@ func (db *database) asListed(name string) string {
 		return r
 	}, name)
 }
+
+// Babelfish gives every index has_filter = 0, so a filtered unique one would pass for
+// proof that a key is unique. PostgreSQL's catalog underneath knows better.
+const listBabelfishFilters = `SELECT i.index_id FROM sys.indexes AS i
+JOIN pg_catalog.pg_index AS x ON x.indrelid = i.object_id
+JOIN pg_catalog.pg_class AS c ON c.oid = x.indexrelid AND CAST(c.relname AS sysname) = i.name
+WHERE i.object_id = %d AND x.indpred IS NOT NULL`

@@ -13,11 +13,12 @@ type destination struct {
 	*object
 	db          *database
 	stateSchema string
+	rights      connector.Rights
 	groupLock   *groupLock
 }
 
 func (db *database) Destination(ctx context.Context, into connector.Into) (connector.Destination, error) {
-	d := &destination{db: db}
+	d := &destination{db: db, rights: into.Rights}
 	err := db.pool.with(ctx, false, func(s *session) error { return d.describe(ctx, s, into.Table) })
 	if err != nil {
 		return nil, err

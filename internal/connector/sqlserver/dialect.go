@@ -177,7 +177,7 @@ func (dialect) StateTypes() (integer, short, long string) {
 func (dialect) Placeholder(n int) string { return placeholder(n) }
 
 func (l dialect) Grants(stateTables []string) []string {
-	grants := []string{need{"OBJECT", l.d.shape.Name, tableRights}.grant(l.d.db.user)}
+	grants := []string{need{"OBJECT", l.d.shape.Name, l.d.rights.Names()}.grant(l.d.db.user)}
 	for _, name := range stateTables {
 		grants = append(grants, need{"OBJECT", l.StateTable(name), stateRights}.grant(l.d.db.user))
 	}

@@ -87,6 +87,9 @@ func (db *database) readIndexes(ctx context.Context, s *session, o *object) erro
 	if o.onDisk && !db.babelfish {
 		details = append(details, detail{listIndexOptions, (*index).addOptions}, detail{listCompression, (*index).addPartition})
 	}
+	if db.babelfish && slices.ContainsFunc(rows, func(row table.Row) bool { return row[3].Int != 0 && row[4].Int == 0 }) {
+		details = append(details, detail{listBabelfishFilters, func(x *index, _ table.Row) { x.filtered = true }})
+	}
 	for _, d := range details {
 		list, err := s.list(ctx, sqlText(fmt.Sprintf(d.sql, o.id)))
 		if err != nil {

@@ -6,10 +6,7 @@ import (
 	"strings"
 )
 
-var (
-	tableRights = []string{"SELECT", "INSERT"}
-	stateRights = []string{"SELECT", "INSERT", "UPDATE", "DELETE"}
-)
+var stateRights = []string{"SELECT", "INSERT", "UPDATE", "DELETE"}
 
 // need is rights on one securable, of class OBJECT, SCHEMA or DATABASE.
 type need struct {
@@ -42,7 +39,7 @@ func (db *database) needs(schema, name string, exists bool, rights []string) []n
 
 func (d *destination) Denied(ctx context.Context, stateTables []string) (grants []string, err error) {
 	err = d.db.pool.with(ctx, false, func(s *session) error {
-		needs := d.db.needs(d.schema, d.shape.Name, d.id != 0, tableRights)
+		needs := d.db.needs(d.schema, d.shape.Name, d.id != 0, d.rights.Names())
 		for _, bare := range stateTables {
 			exists, err := d.hasState(ctx, s, bare)
 			if err != nil {
