@@ -70,11 +70,11 @@ func (r *run) claimTable(ctx context.Context) error {
 					replaced = append(replaced, other.Job)
 				}
 			case other.Versions:
-				m.Add("destination.table: job %s keeps versions of other rows in %s, and would take this job's keys for deleted; "+
+				m.Add("destination.table: job %s keeps other rows in %s, and would take this job's keys for deleted; "+
 					"give each job a table of its own, or a key column with its own {value: …} in destination.map. If job %[1]s is retired, run: %[3]s",
 					other.Job, r.job.Destination.Shape().Name, r.job.Store.ForgetClaimSQL())
 			case own.Versions:
-				m.Add("destination.table: job %s adds other rows to %s, whose keys mode: versions would take for deleted; "+
+				m.Add("destination.table: job %s adds other rows to %s, whose keys this job would take for deleted; "+
 					"give each job a table of its own, or a key column with its own {value: …} in destination.map. If job %[1]s is retired, run: %[3]s",
 					other.Job, r.job.Destination.Shape().Name, r.job.Store.ForgetClaimSQL())
 			}

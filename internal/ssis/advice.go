@@ -49,6 +49,8 @@ func (t *task) advice() string {
 		return "An event handler. Have the scheduler act on the exit code of deltasync run, and on its --json."
 	case t.container():
 		return "A loop that no job takes the place of. A job reads all its ranges or files by itself; any other repetition is the scheduler's."
+	case len(t.done) > 0:
+		return "An Execute SQL task, of which a job does only the reload or the update of its own table. If the other statements are still needed, put them in the job's before or after."
 	case t.SQL != nil:
 		var verbs []string
 		for _, change := range t.script().Changes() {
@@ -57,7 +59,7 @@ func (t *task) advice() string {
 		if slices.Sort(verbs); len(verbs) > 0 {
 			return "An Execute SQL task with " + strings.Join(slices.Compact(verbs), " and ") + ". If this is still needed, put it in a job's before or after."
 		}
-		return "An Execute SQL task. Put it in a job's before or after. If it empties a job's table, that job is a full reload, which the importer does not convert."
+		return "An Execute SQL task. Put it in a job's before or after. If it empties a job's table, give that job mode: upsert and deletes: delete instead."
 	case t.Call != nil:
 		return "An Execute Package task whose package is not in this import, or is chosen at run time. Import the project's folder, and order the jobs with needs."
 	case t.Assignment != nil:
@@ -69,8 +71,7 @@ func (t *task) advice() string {
 }
 
 var componentAdvice = map[dtsx.Class]string{
-	dtsx.Command:             "An OLE DB Command, which runs SQL for each row. " + useVersions,
-	dtsx.ChangingDimension:   "A Slowly Changing Dimension. " + useVersions,
+	dtsx.Command:             "An OLE DB Command, which runs SQL for each row. " + useUpsert,
 	dtsx.ScriptComponent:     "A Script component, whose code is not read. Write what it does as {sql: …} in map, or in source.query.",
 	dtsx.Merge:               "A Merge. Write a job for each input.",
 	dtsx.FlatFileDestination: "A Flat File Destination. A job writes only tables; export with bcp, or for refused rows set rejects.file.",

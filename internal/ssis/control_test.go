@@ -34,15 +34,12 @@ func TestAReloadThatNoJobStandsForIsCommentedOut(t *testing.T) {
 	after := func(connection, sql string) imported {
 		return convert(t, x.SQL("Clear", connection, sql), load, x.Then("Clear", "Load"))
 	}
-	after("DW", "truncate table histinvent").holds("It reloads dbo.HistInvent, with the TRUNCATE in Clear")
-	convert(t, x.Task("One", "STOCK:SEQUENCE", "", load), x.Task("Two", "STOCK:SEQUENCE", "", x.SQL("Clear", "DW", "TRUNCATE TABLE HistInvent")),
-		x.Then("One", "Two")).holds("It reloads")
 	after("DW", "DELETE h FROM [dbo].[HistInvent] AS h WHERE Day = ?").holds("with the DELETE")
 	after("DW", "EXEC('DROP TABLE IF EXISTS dbo.HistInvent')").holds("with the DROP")
 	after("DW", "DROP TABLE Other, HistInvent").holds("with the DROP")
-	after("ERP", "USE dw; TRUNCATE TABLE HistInvent").holds("with the TRUNCATE")
+	after("ERP", "USE dw; TRUNCATE TABLE HistInvent").holds("may or may not lead to the same database")
 	convert(t, x.Connection("Same", "OLEDB", "Data Source=tcp:dw01,1433;Initial Catalog=dw;Provider=SQLOLEDB"),
-		x.SQL("Clear", "Same", "TRUNCATE TABLE HistInvent"), load, x.Then("Clear", "Load")).holds("with the TRUNCATE")
+		x.SQL("Clear", "Same", "TRUNCATE TABLE HistInvent"), load, x.Then("Clear", "Load")).runs("deletes: delete")
 	for _, other := range []imported{
 		after("DW", "TRUNCATE TABLE stage.HistInvent -- TRUNCATE TABLE HistInvent"),
 		after("ERP", "TRUNCATE TABLE HistInvent"),

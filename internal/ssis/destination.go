@@ -98,7 +98,7 @@ func (r *route) write() {
 		v := r.column(c.Lineage)
 		fills = append(fills, fill{to.Name, v, r.mapping(where, to.Name, r.fit(where, v, to))})
 	}
-	r.fills = fills
+	r.fills, r.cases = fills, slices.Clone(r.conditions)
 	r.settleLookups(fills)
 	r.written.Key, r.written.When = r.chooseKey(fills), draft.Text(strings.Join(r.conditions, " AND "))
 	r.listColumns()

@@ -14,11 +14,14 @@ func (t *task) convertFlow() {
 	p := t.pack
 	var leftOut findings
 	var routes []*route
+	var updaters []*updater
 	live, held := map[*dtsx.Component]bool{}, map[*dtsx.Component]bool{}
 	for i := range t.Flow.Components {
 		c := &t.Flow.Components[i]
 		var err error
-		switch class := c.Class(); {
+		switch class, by := c.Class(), t.updaterAt(c); {
+		case by != nil:
+			updaters = append(updaters, by)
 		case slices.Contains(destinations, class):
 			var found []*route
 			found, err = t.followAll(c)
@@ -36,8 +39,7 @@ func (t *task) convertFlow() {
 			leftOut.add(t.where(c), "No job stands for it: %v.", err)
 		}
 	}
-	checkDistributors(routes)
-	checkShared(routes)
+	routes = t.settle(routes, updaters, &leftOut)
 	for _, c := range t.rejecting(routes) {
 		live[c] = true
 		leftOut = slices.DeleteFunc(leftOut, func(f Finding) bool { return f.Where == draft.Shown(t.where(c)) })
@@ -52,6 +54,9 @@ func (t *task) convertFlow() {
 		on := held
 		if len(r.held) == 0 {
 			on = live
+			for _, s := range r.statements {
+				s.absorb()
+			}
 		}
 		for _, c := range r.components() {
 			on[c] = true
@@ -61,6 +66,32 @@ func (t *task) convertFlow() {
 		}
 	}
 	t.account(live, held, leftOut)
+}
+
+// settle gives the routes what the rest of the package does to their tables, and finishes them.
+func (t *task) settle(routes []*route, updaters []*updater, leftOut *findings) []*route {
+	routes = foldDimensions(routes)
+	for _, by := range updaters {
+		err := by.joinTo(t, routes)
+		if err == nil {
+			continue
+		}
+		const text = "It updates %s, and no job stands for that: %v. " + useUpsert
+		leftOut.add(t.where(by.end), text, by.to.name, err)
+		for _, r := range routes {
+			if r.to.is(by.to.database, by.to.name) {
+				r.hold(t.where(by.end), text, by.to.name, err)
+			}
+		}
+	}
+	for _, r := range routes {
+		r.checkDimension()
+		r.checkRewrites(routes)
+		r.listColumns()
+	}
+	checkDistributors(routes)
+	checkShared(routes)
+	return routes
 }
 
 func (t *task) account(live, held map[*dtsx.Component]bool, leftOut findings) {
@@ -130,7 +161,7 @@ func (t *task) addToJob(r *route) {
 	distributed := slices.ContainsFunc(r.steps, func(s step) bool { return s.Class() == dtsx.Distributor })
 	var job *draft.Job
 	for _, other := range t.jobs {
-		if other.Held != held || !reflect.DeepEqual(other.Source, r.source) || other.Duplicates != r.duplicates {
+		if other.Held != held || !reflect.DeepEqual(other.Source, r.source) || other.Mode != r.mode || other.Deletes != r.deletes || other.Duplicates != r.duplicates {
 			continue
 		}
 		if distributed && slices.ContainsFunc(other.Destinations, func(d draft.Destination) bool { return reflect.DeepEqual(d, r.written) }) {
@@ -141,7 +172,7 @@ func (t *task) addToJob(r *route) {
 		}
 	}
 	if job == nil {
-		job = &draft.Job{Source: r.source, Duplicates: r.duplicates, Held: held, Comments: []string{"From " + filepath.Base(t.pack.Path) + ", data flow " + t.path + "."}}
+		job = &draft.Job{Source: r.source, Mode: r.mode, Deletes: r.deletes, Duplicates: r.duplicates, Held: held, Comments: []string{"From " + filepath.Base(t.pack.Path) + ", data flow " + t.path + "."}}
 		t.jobs = append(t.jobs, job)
 	}
 	job.Destinations = append(job.Destinations, r.written)

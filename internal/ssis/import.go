@@ -67,6 +67,9 @@ func Import(paths []string) (Result, error) {
 	for _, t := range flows {
 		t.convertFlow()
 	}
+	for _, p := range im.packages {
+		p.attachHooks()
+	}
 	for _, t := range flows {
 		t.checkStaging()
 	}

@@ -5,20 +5,23 @@ import (
 	"strings"
 
 	"deltasync/internal/ssis/draft"
+	"deltasync/internal/ssis/dtsx"
 	"deltasync/internal/ssis/expr"
 	"deltasync/internal/tsql"
 )
 
 // check is a place where the package lets only the rows pass that a target lacks.
 type check struct {
-	where  string
+	where string
+	// by is nil for a check in the source's query.
+	by     *dtsx.Component
 	target *target
 	joins  []join
 }
 
 // checkOf reads the key from a Lookup on a target.
 func (r *route) checkOf(l *lookup, fills []fill) check {
-	c := check{where: l.where, target: l.fills}
+	c := check{where: l.where, by: l.Component, target: l.fills}
 	query, _ := l.rows()
 	for _, j := range l.joins {
 		name := l.stored(j.column)
@@ -66,7 +69,7 @@ func (r *route) chooseKey(fills []fill) (key []draft.Text) {
 	}
 	own := func(c check) bool { return r.to.is(c.target.database, c.target.name) }
 	c := r.checks[max(slices.IndexFunc(r.checks, own), 0)]
-	if len(r.checks) > 1 {
+	if r.keyedBy = c.by; len(r.checks) > 1 {
 		r.hold(where, "Its rows are checked more than once against tables that this flow fills, and a destination has one key. Choose it.")
 	}
 	for _, j := range c.joins {

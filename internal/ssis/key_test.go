@@ -127,7 +127,7 @@ func TestAnUpsertThatIsNotUnderstoodIsCommentedOut(t *testing.T) {
 		old, fresh, _ := inventory(s).Lookup(known)
 		intoHistory(fresh)
 		old.Via("Update", "Microsoft.OLEDBCommand", "DW", x.Properties{"SqlCommand": "UPDATE h SET Item = ? FROM HistInvent h WHERE A_InventId = ?"})
-	})).holds(`left out Load\Update: An OLE DB Command`, "It is an upsert: Update runs UPDATE on dbo.HistInvent", "mode: versions")
+	})).holds(`left out Load\Update: An OLE DB Command`, "It is an upsert: Update runs UPDATE on dbo.HistInvent", "mode: upsert")
 	i.has(i.drafts, "key: [A_InventId]")
 
 	convert(t, x.Flow("Load", func(s x.Stream) {

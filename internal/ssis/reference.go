@@ -74,7 +74,7 @@ func (r *route) settleLookups(fills []fill) {
 			r.checks = append(r.checks, r.checkOf(l, fills))
 		case l.fills != nil:
 			r.hold(l.where, "Its matches, the rows that %s has already, go on to %s. That is the update half of an upsert, and a job's lookup would also find this run's rows. "+
-				useVersions, l.fills.name, r.to.name)
+				useUpsert, l.fills.name, r.to.name)
 		case !l.used:
 			r.filter(id, fills)
 		}

@@ -34,19 +34,30 @@ type route struct {
 	checks []check
 	loop   *rangeLoop
 	// rows is the source's query.
-	rows     tsql.Tokens
-	distinct []*distinct
+	rows      tsql.Tokens
+	distinct  []*distinct
+	dimension *dimension
+	// updates is set on a route that ends in an UPDATE. compared has the columns by
+	// which its Conditional Splits found a row changed.
+	updates  bool
+	compared []join
 
 	fills []fill
-	// covers has the components off the route whose work its job does.
-	covers []*dtsx.Component
+	// cases are the conditions that come from Conditional Splits.
+	cases []string
+	// keyedBy is the component whose check became the key.
+	keyedBy *dtsx.Component
+	// covers has the components off the route, and statements the SQL of tasks, whose work its job does.
+	covers     []*dtsx.Component
+	statements []statement
 
-	duplicates draft.Text
-	source     draft.Source
-	written    draft.Destination
-	chunk      draft.Chunk
-	rejects    bool
-	comments   []string
+	mode, deletes, duplicates draft.Text
+
+	source   draft.Source
+	written  draft.Destination
+	chunk    draft.Chunk
+	rejects  bool
+	comments []string
 }
 
 func (t *task) newRoute(steps []step, to *target) *route {
@@ -96,7 +107,6 @@ func (t *task) follow(destination *dtsx.Component, way trail) (*route, error) {
 		r.hold(r.loop.path, "The job would still need its counter, as %s. Take that out; a job reads all ranges in one run.", r.loop.mark)
 	}
 	r.checkControlFlow()
-	r.checkRewrites()
 	return r, nil
 }
 
@@ -131,6 +141,8 @@ func (r *route) pass(s step) error {
 		r.unite(s)
 	case dtsx.Sort:
 		r.sort(s)
+	case dtsx.ChangingDimension:
+		return r.enterDimension(s)
 	case dtsx.DerivedColumn:
 		r.derive(s)
 	case dtsx.DataConversion:

@@ -37,6 +37,10 @@ func (r *route) split(s step) {
 	for i, o := range cases {
 		var v expr.Value
 		if errs[i] == nil {
+			if compared, ok := r.changeTest(nodes[i], o.RefID == s.output.RefID); ok && r.updates {
+				r.compared = append(r.compared, compared...)
+				continue
+			}
 			translator := r.translator(where)
 			translator.Truncate = o.OnTruncation == dtsx.Ignore
 			v, errs[i] = translator.Value(nodes[i])

@@ -24,8 +24,9 @@ func (t *task) script() tsql.Tokens {
 
 // statement is one of an Execute SQL task's.
 type statement struct {
-	task *task
-	sql  tsql.Tokens
+	task  *task
+	index int
+	sql   tsql.Tokens
 	// used is the database of the last USE before it, if there is one.
 	used string
 }
@@ -33,15 +34,17 @@ type statement struct {
 func (t *task) statements() []statement {
 	if t.SQL != nil && t.parsed == nil {
 		used := ""
-		for _, sql := range t.script().Statements() {
+		for i, sql := range t.script().Statements() {
 			if sql[0].Is("USE") {
 				used = sql[1:].Name().Part(0)
 			}
-			t.parsed = append(t.parsed, statement{t, sql, used})
+			t.parsed = append(t.parsed, statement{t, i, sql, used})
 		}
 	}
 	return t.parsed
 }
+
+func (s statement) is(other statement) bool { return s.task == other.task && s.index == other.index }
 
 func (s statement) database() database {
 	db := s.task.pack.database(s.task.pack.connection(s.task.SQL.Connection), s.task.SQL.Connection)
@@ -52,18 +55,24 @@ func (s statement) database() database {
 	return db
 }
 
-// checkStaging says so where a flow fills only the table that a MERGE reads, and no job runs that.
-func (t *task) checkStaging() {
-	for _, other := range t.beside() {
-		if t.status != Converted || other.absorbed || !slices.Contains(other.earlier(), t) {
-			continue
-		}
-		for _, s := range other.statements() {
-			if s.sql.Has("MERGE") && !slices.ContainsFunc(t.targets(), func(to *target) bool { return !s.sql.Mentions(to.name) }) {
-				t.status = Partly
-				t.pack.leftOut.add(t.path, "It fills only the staging table of the MERGE in %s, which no job runs. Put the MERGE in the job's after, "+
-					"or fill its table directly with mode: upsert.", other.nameIn(t.pack))
-			}
-		}
+// always reports whether the statement runs once in every run, as it is saved.
+func (s statement) always() bool { return s.task.runsAsSaved() && !s.task.script().Branches() }
+
+func (t *task) runsAsSaved() bool {
+	s := newScope(t)
+	s.checkControlFlow()
+	s.property(t.path, dtsx.Find(t.Expressions, "SqlStatementSource"), "")
+	if t.SQL.Origin == "Variable" {
+		s.variableText(t.path, t.SQL.Statement)
 	}
+	return len(s.held) == 0 && t.SQL.Origin != "FileConnection"
+}
+
+// absorb records that a job does the statement's work.
+func (s statement) absorb() {
+	t := s.task
+	t.done = append(t.done, s)
+	t.absorbed = !slices.ContainsFunc(t.statements(), func(other statement) bool {
+		return !slices.ContainsFunc(t.done, other.is) && !other.sql[0].Is("USE") && (!other.sql[0].Is("SET") || !other.sql.Has("NOCOUNT"))
+	})
 }

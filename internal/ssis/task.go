@@ -31,8 +31,8 @@ type task struct {
 	traced map[*dtsx.Input][]trail
 	filled []*target
 
-	// parsed has the statements of an Execute SQL task.
-	parsed []statement
+	// parsed has the statements of an Execute SQL task, and done those whose work a job does.
+	parsed, done []statement
 }
 
 func (p *pack) addTask(e *dtsx.Executable, parent *task) *task {

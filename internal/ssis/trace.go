@@ -36,7 +36,7 @@ var (
 	// keepRows are the components that pass each row on, once.
 	keepRows   = []dtsx.Class{dtsx.DerivedColumn, dtsx.DataConversion, dtsx.Multicast, dtsx.RowCount}
 	transforms = append([]dtsx.Class{
-		dtsx.Lookup, dtsx.ConditionalSplit, dtsx.Distributor, dtsx.Cache, dtsx.UnionAll, dtsx.Sort,
+		dtsx.Lookup, dtsx.ConditionalSplit, dtsx.Distributor, dtsx.Cache, dtsx.UnionAll, dtsx.Sort, dtsx.ChangingDimension,
 	}, keepRows...)
 )
 
@@ -92,7 +92,8 @@ func (t *task) trailsThrough(from step) (all []trail) {
 		return t.trailsOfUnion(from)
 	}
 	for _, before := range t.trails(from.Component) {
-		if !slices.Contains(transforms, class) {
+		// The command that closes a dimension's row passes the row on, to be inserted.
+		if !slices.Contains(transforms, class) && (class != dtsx.Command || dimensionOutput(before.steps) != historicalRows) {
 			return []trail{{err: fmt.Errorf("its rows pass through %s, which is left out; see there for what to do", from.Name)}}
 		}
 		all = append(all, before.then(from))

@@ -116,7 +116,7 @@ func checkShared(routes []*route) {
 		for _, other := range routes {
 			n := fork(r.steps, other.steps)
 			disjoint := n < min(len(r.steps), len(other.steps)) && r.steps[n].Component == other.steps[n].Component &&
-				slices.Contains([]dtsx.Class{dtsx.ConditionalSplit, dtsx.Lookup}, r.steps[n].Class())
+				slices.Contains([]dtsx.Class{dtsx.ConditionalSplit, dtsx.Lookup, dtsx.ChangingDimension}, r.steps[n].Class())
 			disjoint = disjoint || slices.ContainsFunc(r.steps[:n], func(s step) bool { return s.Class() == dtsx.Distributor })
 			sortedTogether := len(r.distinct) > 0 && len(other.distinct) > 0 && r.distinct[0].where == other.distinct[0].where
 			guessesKey := len(r.checks) == 0 && !sortedTogether && (r.source.Table != "" || len(r.distinct) > 0)

@@ -33,7 +33,7 @@ func TestAUnionOfSourcesIsAJobForEach(t *testing.T) {
 	}
 	union(true).runs("table: dbo.Inventory", "table: Archive", "key: [A_InventId]", "needs: [load_histinvent]")
 	union(false).holds("would not tell their rows apart")
-	union(true, x.SQL("Clear", "DW", "TRUNCATE TABLE HistInvent"), x.Then("Clear", "Load")).holds("It reloads")
+	union(true, x.SQL("Clear", "DW", "TRUNCATE TABLE HistInvent"), x.Then("Clear", "Load")).holds("something else in the package writes to the table too")
 }
 
 func TestASortThatRemovesDuplicatesGivesTheKey(t *testing.T) {

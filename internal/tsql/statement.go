@@ -1,6 +1,8 @@
 package tsql
 
 import (
+	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -33,9 +35,38 @@ func (tokens Tokens) Statements() (all []Tokens) {
 	return all
 }
 
+// Batches cuts a script at each GO.
+func (tokens Tokens) Batches() (all []Tokens) {
+	start := 0
+	for i := range len(tokens) + 1 {
+		if i == len(tokens) || tokens.isGo(i) {
+			if i > start {
+				all = append(all, tokens[start:i])
+			}
+			start = i + 1
+		}
+	}
+	return all
+}
+
 func (tokens Tokens) isGo(i int) bool {
 	startsLine := func(i int) bool { return i == 0 || i == len(tokens) || strings.Contains(tokens[i].Space, "\n") }
 	return tokens[i].Is("GO") && startsLine(i) && startsLine(i+1)
+}
+
+// Branches reports whether a batch may skip or repeat one of its statements.
+func (tokens Tokens) Branches() bool {
+	return slices.ContainsFunc(tokens.Statements(), func(s Tokens) bool { return s[0].Is("IF", "WHILE", "GOTO", "RETURN", "ROLLBACK") })
+}
+
+// Inserted lists the tables that a batch inserts into.
+func (tokens Tokens) Inserted() (tables []Name) {
+	for i, t := range tokens {
+		if name, _ := tokens[i+1:].cutName(); name != nil && t.Is("INSERT", "INTO") && !tokens.at(i+1).Is("INTO") {
+			tables = append(tables, name)
+		}
+	}
+	return tables
 }
 
 // Emptying reads TRUNCATE TABLE t, or DELETE FROM t with a WHERE clause or none.
@@ -54,6 +85,73 @@ func (tokens Tokens) Emptying() (table Name, where Tokens, ok bool) {
 	return table, nil, table != nil && len(rest) == 0
 }
 
+// Update is an UPDATE of one table, which may be joined to one other.
+type Update struct {
+	Table Table
+	// Joined has no name if there is no other table.
+	Joined Table
+	Set    []Pair
+	// Where includes the conditions of the join.
+	Where []Tokens
+}
+
+// Update takes one UPDATE statement apart. Each ? becomes ?0, ?1 and so on.
+func (tokens Tokens) Update() (u Update, ok bool) {
+	tokens, marks := slices.Clone(tokens), 0
+	for i, t := range tokens {
+		if t.Is("?") {
+			tokens[i].Text, marks = "?"+strconv.Itoa(marks), marks+1
+		}
+	}
+	if !tokens.at(0).Is("UPDATE") || len(tokens.Statements()) != 1 || tokens.Index("OUTPUT", "OPTION") >= 0 {
+		return u, false
+	}
+	head, list, _ := tokens[1:].Cut("SET")
+	list, where, _ := list.Cut("WHERE")
+	list, from, _ := list.Cut("FROM")
+	u.Where = where.Conjuncts()
+	if u.Table, head = head.cutTable(); u.Table.Name == nil || len(head) > 0 || len(from) > 0 && !u.join(from) {
+		return u, false
+	}
+	for more := true; more; {
+		var entry Tokens
+		entry, list, more = list.Cut(",")
+		column, value, _ := entry.Cut("=")
+		if column.Name() == nil || len(value) == 0 {
+			return u, false
+		}
+		u.Set = append(u.Set, Pair{Column: column.Name().Part(0), Value: value})
+	}
+	return u, true
+}
+
+// join reads the FROM clause of an UPDATE.
+func (u *Update) join(from Tokens) bool {
+	first, rest := from.cutTable()
+	if len(rest) == 0 {
+		u.Joined = first
+		return first.Name != nil
+	}
+	if rest[0].Is("INNER") {
+		rest = rest[1:]
+	}
+	if !rest.at(0).Is("JOIN") {
+		return false
+	}
+	second, rest := rest[1:].cutTable()
+	if !rest.at(0).Is("ON") || rest.Index("JOIN", ",") >= 0 {
+		return false
+	}
+	u.Where = append(u.Where, rest[1:].Conjuncts()...)
+	named := func(t Table) bool { return t.Name.SameTable(u.Table.Name) || Name{t.Alias}.SameTable(u.Table.Name) }
+	if named(second) {
+		first, second = second, first
+	}
+	ok := named(first) && !named(second) && second.Name != nil
+	u.Table, u.Joined = first, second
+	return ok
+}
+
 // Cast reads CAST(column AS type) and CONVERT(type, column).
 func (tokens Tokens) Cast() (column Name, to Tokens) {
 	if len(tokens) < 4 || !tokens[1].Is("(") || tokens.Index(")") != len(tokens)-1 {
@@ -68,4 +166,13 @@ func (tokens Tokens) Cast() (column Name, to Tokens) {
 		return value.Name(), to
 	}
 	return nil, nil
+}
+
+// Reseeded returns the table of DBCC CHECKIDENT, or nil.
+func (tokens Tokens) Reseeded() Name {
+	if !tokens.at(1).Is("CHECKIDENT") {
+		return nil
+	}
+	table, _, _ := tokens[2:].Bare().Cut(",")
+	return Scan(strings.Trim(strings.TrimPrefix(table.String(), "N'"), "'")).Name()
 }

@@ -15,7 +15,11 @@ type Job struct {
 	// Destination is set while the job is written, if there is only one.
 	Destination  *Destination  `yaml:"destination,omitempty"`
 	Destinations []Destination `yaml:"destinations,omitempty"`
+	Mode         Text          `yaml:"mode,omitempty"`
+	Deletes      Text          `yaml:"deletes,omitempty"`
 	Duplicates   Text          `yaml:"duplicates,omitempty"`
+	Before       []Hook        `yaml:"before,omitempty"`
+	After        []Hook        `yaml:"after,omitempty"`
 	Chunk        Chunk         `yaml:"chunk,omitempty"`
 	Rejects      Rejects       `yaml:"rejects,omitempty"`
 	Needs        []Text        `yaml:"needs,flow,omitempty"`
@@ -26,6 +30,12 @@ func (j Job) SharesTable(other *Job) bool {
 	return slices.ContainsFunc(j.Destinations, func(a Destination) bool {
 		return slices.ContainsFunc(other.Destinations, func(b Destination) bool { return a.URL == b.URL && a.Table == b.Table })
 	})
+}
+
+// Hook is SQL that runs before or after a job. It has one field set.
+type Hook struct {
+	Source      Query `yaml:"source,omitempty"`
+	Destination Query `yaml:"destination,omitempty"`
 }
 
 // Relation is a table or a query in a database.
@@ -55,6 +65,8 @@ type Destination struct {
 	URL          Text    `yaml:"url"`
 	Table        Text    `yaml:"table"`
 	Key          []Text  `yaml:"key,flow,omitempty"`
+	Update       []Text  `yaml:"update,flow,omitempty"`
+	KeepWhere    Text    `yaml:"keep_where,omitempty"`
 	When         Text    `yaml:"when,omitempty"`
 	Columns      []Text  `yaml:"columns,flow,omitempty"`
 	Map          Entries `yaml:"map,omitempty"`
@@ -88,6 +100,9 @@ type Mapping struct {
 	Value    *Text   `yaml:"value,omitempty"`
 	Generate Text    `yaml:"generate,omitempty"`
 	Lookup   *Lookup `yaml:"lookup,omitempty"`
+	// Open goes with valid_to, and Values with current.
+	Open   *Text  `yaml:"open,omitempty"`
+	Values []Text `yaml:"values,flow,omitempty"`
 }
 
 // Lookup is a reference lookup.

@@ -21,6 +21,21 @@ func (n *Node) Is(name string) bool {
 	return (n.Kind == Operator || n.Kind == Call) && n.Text == name
 }
 
+// Subject returns the lineage of the column that n is, but for its type, its
+// spaces or a stand-in for NULL. It returns "" for any other expression.
+func (n *Node) Subject() string {
+	if column, _, ok := n.replacesNull(); ok {
+		return column.Subject()
+	}
+	switch {
+	case n.Kind == Column:
+		return n.Text
+	case len(n.Args) > 0 && (n.Kind == cast || n.Is("REPLACENULL") || n.Is("TRIM") || n.Is("LTRIM") || n.Is("RTRIM")):
+		return n.Args[0].Subject()
+	}
+	return ""
+}
+
 func (n *Node) equal(other *Node) bool {
 	return n.Kind == other.Kind && n.Text == other.Text && n.to == other.to && slices.EqualFunc(n.Args, other.Args, (*Node).equal)
 }

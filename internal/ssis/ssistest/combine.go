@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 )
 
 // copied puts a column of another stream on s, and returns its element.
@@ -91,4 +92,34 @@ func (s Stream) Aggregate(name, by, of, kind string) Stream {
 		return tag(`<inputColumn lineageId="%s"/>`, s.columns[column].lineage)
 	})
 	return out
+}
+
+// Command is an OLE DB Command on the connection DW, with a column for each parameter.
+func (s Stream) Command(name, sql, parameters string) Stream {
+	var own, external string
+	for i, column := range strings.Fields(parameters) {
+		own += tag(`<inputColumn lineageId="%s" externalMetadataColumnId="%s"/>`, s.columns[column].lineage, strconv.Itoa(i))
+		external += tag(`<externalMetadataColumn refId="%s" name="Param_%[1]s"/>`, strconv.Itoa(i))
+	}
+	out := s.next(name, "Out")
+	s.component(name, "Microsoft.OLEDBCommand", "DW", Properties{"SqlCommand": sql},
+		"<inputColumns>"+own+"</inputColumns><externalMetadataColumns>"+external+"</externalMetadataColumns>", out.outputXML("", ""))
+	return out
+}
+
+// Dimension is a Slowly Changing Dimension on the connection DW. columns is like
+// "Id=1 Name=2", with each one's ColumnType.
+func (s Stream) Dimension(table, current, columns string) (fresh, changing, historical Stream) {
+	var own, outputs string
+	for _, entry := range strings.Fields(columns) {
+		column, kind, _ := strings.Cut(entry, "=")
+		own += tag(`<inputColumn name="%s" lineageId="%s">`, column, s.columns[column].lineage) + Properties{"ColumnType": kind}.xml() + "</inputColumn>"
+	}
+	var streams []Stream
+	for i := range 6 {
+		streams = append(streams, s.next("Dimension", strconv.Itoa(i)))
+		outputs += streams[i].outputXML("", "")
+	}
+	s.component("Dimension", "Microsoft.SCD", "DW", Properties{"SqlCommand": "SELECT * FROM " + table, "CurrentRowWhere": current}, "<inputColumns>"+own+"</inputColumns>", outputs)
+	return streams[1], streams[3], streams[4]
 }

@@ -1,0 +1,188 @@
+package ssis
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"deltasync/internal/ssis/draft"
+	"deltasync/internal/ssis/dtsx"
+	"deltasync/internal/ssis/expr"
+	"deltasync/internal/tsql"
+)
+
+// The outputs of a Slowly Changing Dimension that a job stands for, by their place.
+const (
+	newRows        = 1
+	changedRows    = 3
+	historicalRows = 4
+)
+
+// dimensionOutput returns the output of the Slowly Changing Dimension that the steps take, or -1.
+func dimensionOutput(steps []step) int {
+	for _, s := range steps {
+		if s.Class() == dtsx.ChangingDimension {
+			return slices.IndexFunc(s.Outputs, func(o dtsx.Output) bool { return o.RefID == s.output.RefID })
+		}
+	}
+	return -1
+}
+
+// dimension is a Slowly Changing Dimension on a route.
+type dimension struct {
+	where                            string
+	key, changing, historical, fixed []join
+	// current has the conditions that mark a key's current row.
+	current []tsql.Tokens
+	// closed is set once the job closes rows, and repeated once it stands for the insert after that.
+	closed, repeated bool
+}
+
+func (r *route) enterDimension(s step) error {
+	d := &dimension{where: r.task.where(s.Component), current: tsql.Scan(r.setting(s.Component, "CurrentRowWhere")).Conjuncts()}
+	query, simple := tsql.Scan(r.setting(s.Component, "SqlCommand")).Select()
+	switch output := dimensionOutput(r.steps); {
+	case r.dimension != nil, !simple, len(query.Joins)+len(query.Where) > 0, !r.to.is(r.task.databaseOf(s.Component), query.From.Name):
+		return fmt.Errorf("the rows go to %s, which is not simply the table that it reads", r.to.name)
+	case output != historicalRows && (r.updates && output != changedRows || !r.updates && output != newRows):
+		return errors.New("a job stands only for the insert of new rows, and for the updates of changing and historical attributes")
+	}
+	kinds := map[string]*[]join{"1": &d.key, "2": &d.changing, "3": &d.historical, "4": &d.fixed}
+	for _, c := range s.Inputs[0].Columns {
+		stored, _ := c.In(s.Inputs[0].External)
+		if kind := kinds[strings.TrimSpace(c.Properties.Get("ColumnType"))]; kind != nil {
+			*kind = append(*kind, join{cmp.Or(stored.Name, c.Name), r.column(c.Lineage)})
+		}
+	}
+	if len(d.key) == 0 {
+		return errors.New("no column is its business key; choose one in the designer")
+	}
+	if len(d.fixed) > 0 {
+		r.note(d.where, "It failed on a row whose fixed attribute had changed, or set the row aside. The job updates the row's other columns.")
+	}
+	r.dimension, r.checks = d, append(r.checks, check{where: d.where, by: s.Component, target: r.to, joins: d.key})
+	return nil
+}
+
+// adopt has a route of new rows also overwrite the changing attributes, or close rows.
+func (d *dimension) adopt(r *route, u *update) error {
+	// The conditions for the current row are the job's own.
+	u.where = slices.DeleteFunc(u.where, func(j join) bool {
+		return !joins(d.key, j.column) && j.value.Constant != nil && d.marksCurrent(j.column)
+	})
+	if !r.picksByKey(u) || slices.ContainsFunc(u.nulls, func(column string) bool { return !d.marksCurrent(column) }) {
+		return errors.New("its WHERE clause picks rows by something else than the business key")
+	}
+	if dimensionOutput(u.steps) == historicalRows {
+		return d.closeRows(r, u)
+	}
+	if len(d.historical) > 0 {
+		r.note(d.where, "The job overwrites a changing attribute in all versions of a key, whether or not the package did so only in the current one.")
+	}
+	return r.overwrite(u)
+}
+
+func (d *dimension) marksCurrent(column string) bool {
+	return slices.ContainsFunc(d.current, func(condition tsql.Tokens) bool { return strings.EqualFold(condition[:1].Name().Part(0), column) })
+}
+
+func isClock(v expr.Value) bool { return v.Generate == "now" || v.Generate == "local_now" }
+
+// constant returns the text of a value that is the same on every row, or nil.
+func constant(v expr.Value) *string { return cmp.Or(v.Unparsed, &v).Constant }
+
+// closeRows turns the columns that the update sets into those of a type 2 table.
+func (d *dimension) closeRows(r *route, u *update) error {
+	roles := map[draft.Text]string{}
+	give := func(column string, m draft.Mapping) error {
+		if roles[m.Generate] != "" {
+			return fmt.Errorf("both %s and %s would be %s", roles[m.Generate], column, m.Generate)
+		}
+		if roles[m.Generate] = column; r.fillOf(column) == nil {
+			r.fills = append(r.fills, fill{column: column})
+		}
+		r.fillOf(column).mapping = m
+		return nil
+	}
+	for _, j := range u.set {
+		opened := expr.Value{Null: true}
+		if f := r.fillOf(j.column); f != nil {
+			opened = f.value
+		}
+		err := fmt.Errorf("the value with which it closes %s is neither the time of the run nor a flag", j.column)
+		switch {
+		case isClock(j.value) && (opened.Null || constant(opened) != nil):
+			err = give(j.column, draft.Mapping{Generate: "valid_to", Open: (*draft.Text)(constant(opened))})
+		case constant(j.value) != nil && constant(opened) != nil:
+			err = give(j.column, draft.Mapping{Generate: "current", Values: []draft.Text{draft.Text(*constant(opened)), draft.Text(*constant(j.value))}})
+		}
+		if err != nil {
+			return err
+		}
+	}
+	for _, f := range r.fills {
+		if isClock(f.value) && roles["valid_to"] != "" && (d.marksCurrent(f.column) || roles["valid_from"] == "" && !d.namesStart()) {
+			if err := give(f.column, draft.Mapping{Generate: "valid_from"}); err != nil {
+				return err
+			}
+		}
+	}
+	for _, condition := range d.current {
+		if column := condition[:1].Name().Part(0); r.fillOf(column) == nil || !slices.Contains([]draft.Text{"valid_from", "valid_to", "current"}, r.fillOf(column).mapping.Generate) {
+			return errors.New("the dimension knows its current rows by a column that is neither the time of the run nor a flag")
+		}
+	}
+	d.closed, r.mode, r.deletes = true, versions, "ignore"
+	r.note(d.where, "A version starts and ends at the time of the run, in the job's time_zone. Set that to the zone of the machine that ran the package.")
+	return nil
+}
+
+// namesStart reports whether the test for the current row is as the wizard writes it for two dates.
+func (d *dimension) namesStart() bool {
+	return slices.ContainsFunc(d.current, func(condition tsql.Tokens) bool { return condition.Has("NOT") })
+}
+
+// foldDimensions drops each route that inserts a changed row's next version, where
+// the route of the new rows writes the same.
+func foldDimensions(routes []*route) []*route {
+	return slices.DeleteFunc(slices.Clone(routes), func(next *route) bool {
+		if dimensionOutput(next.steps) != historicalRows {
+			return false
+		}
+		for _, r := range routes {
+			u := &update{route: next}
+			if dimensionOutput(r.steps) == newRows && u.mirrors(r) && slices.Equal(r.conditions, next.conditions) && slices.Equal(r.filters(), next.filters()) &&
+				len(r.fills) == len(next.fills) && !slices.ContainsFunc(next.fills, func(f fill) bool { return !r.inserts(u, join{f.column, f.value}) }) {
+				r.dimension.repeated, r.covers = true, slices.Concat(r.covers, components(next.steps), []*dtsx.Component{next.to.Component})
+				return true
+			}
+		}
+		next.hold(next.dimension.where, "A changed row is inserted with other values than a new one, and a job has one map for both.")
+		return false
+	})
+}
+
+// checkDimension holds a route unless its job treats each attribute as the dimension did.
+func (r *route) checkDimension() {
+	d := r.dimension
+	if d == nil {
+		return
+	}
+	if keeps := len(d.historical) > 0; keeps != d.closed || keeps != d.repeated || !keeps && len(d.current) > 0 {
+		r.hold(d.where, "A job stands for it only if a change in a historical attribute closes the current row and inserts the next. "+
+			"Write mode: versions with valid_from, valid_to and current.")
+		return
+	}
+	for _, j := range slices.Concat(d.changing, d.historical) {
+		if f := r.fillOf(j.column); f == nil || !same(f.value, j.value) || joins(d.changing, j.column) != listed(r.written.Update, j.column) {
+			r.hold(d.where, "It compares %s, which is not stored as it is compared. Map that column, and list it in destination.update unless it is historical.", j.column)
+		}
+	}
+	for _, f := range r.fills {
+		if d.closed && !joins(slices.Concat(d.key, d.changing, d.historical), f.column) && f.mapping.Value == nil && f.mapping.Generate == "" && !f.value.Null {
+			r.hold(d.where, "It ignored a change in %s, of which a job would make a version. If that is right, uncomment the job; to overwrite the column, list it in destination.update.", f.column)
+		}
+	}
+}

@@ -1,0 +1,354 @@
+package ssis
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"deltasync/internal/ssis/draft"
+	"deltasync/internal/ssis/dtsx"
+	"deltasync/internal/ssis/expr"
+	"deltasync/internal/tsql"
+)
+
+// updater is an UPDATE of a table that the flow fills: that of an OLE DB Command,
+// or of an Execute SQL task that reads a staging table which the flow fills too.
+type updater struct {
+	tsql.Update
+	// end is the command, or the destination that fills the staging table.
+	end *dtsx.Component
+	to  *target
+	// statements are those of tasks that serve only this update.
+	statements []statement
+}
+
+// update is the way of rows from a source to an updater.
+type update struct {
+	*route
+	set, where []join
+	// nulls has the columns that the WHERE clause wants NULL.
+	nulls []string
+}
+
+// updaterAt returns the update that a component stands for, or nil.
+func (t *task) updaterAt(c *dtsx.Component) *updater {
+	if c.Class() == dtsx.Command && len(c.Inputs) > 0 {
+		s := newScope(t)
+		u, ok := tsql.Scan(s.setting(c, "SqlCommand")).Update()
+		if to := t.targetNamed(t.databaseOf(c), u.Table.Name); ok && to != nil && u.Joined.Name == nil && len(s.held) == 0 {
+			return &updater{Update: u, end: c, to: to}
+		}
+		return nil
+	}
+	if !slices.Contains(destinations, c.Class()) || len(t.targets()) < 2 {
+		return nil
+	}
+	staging, err := newScope(t).target(c)
+	if err != nil {
+		return nil
+	}
+	var found *updater
+	var serving []statement
+	for _, other := range t.beside() {
+		if other.Flow != nil && other.reads(staging) {
+			return nil
+		}
+		for _, s := range other.statements() {
+			u, ok := s.sql.Update()
+			to := t.targetNamed(s.database(), u.Table.Name)
+			switch _, where, empties := s.sql.Emptying(); {
+			case !s.sql.Mentions(staging.name), s.sql[0].Is("IF", "DROP", "CREATE"):
+			case empties && where == nil:
+				serving = append(serving, s)
+			case ok && found == nil && to != nil && to.Component != c && staging.is(s.database(), u.Joined.Name) && s.always() && slices.Contains(other.earlier(), t):
+				found, serving = &updater{Update: u, end: c, to: to}, append(serving, s)
+			default:
+				return nil
+			}
+		}
+	}
+	if found != nil {
+		found.statements = serving
+	}
+	return found
+}
+
+// reads reports whether a component of the data flow names the table.
+func (t *task) reads(table *target) bool {
+	for i := range t.Flow.Components {
+		c := &t.Flow.Components[i]
+		if sql, _ := newScope(t).tableOrQuery(c); !slices.Contains(destinations, c.Class()) &&
+			(sql.Mentions(table.name) || tsql.Scan(c.Properties.Get("SqlCommand")).Mentions(table.name)) {
+			return true
+		}
+	}
+	return false
+}
+
+func (t *task) targetNamed(db database, name tsql.Name) *target {
+	all := t.targets()
+	if i := slices.IndexFunc(all, func(to *target) bool { return to.is(db, name) }); i >= 0 {
+		return all[i]
+	}
+	return nil
+}
+
+// follow works out the values that the UPDATE gets by one trail.
+func (by *updater) follow(t *task, steps []step) (*update, error) {
+	u := &update{route: t.newRoute(steps, by.to)}
+	u.updates = true
+	if err := u.walk(); err != nil {
+		return nil, err
+	}
+	if len(u.held) > 0 {
+		return nil, errors.New(strings.ToLower(u.held[0].Text[:1]) + strings.TrimSuffix(u.held[0].Text[1:], "."))
+	}
+	for _, pair := range by.Set {
+		v, ok := by.value(u.route, pair.Value)
+		if !ok {
+			return nil, fmt.Errorf("its SQL computes %s", pair.Column)
+		}
+		u.set = append(u.set, join{pair.Column, v})
+	}
+	for _, condition := range by.Where {
+		if n := len(condition); n > 2 && condition[n-2].Is("IS") && condition[n-1].Is("NULL") && condition[:n-2].Name() != nil {
+			u.nulls = append(u.nulls, condition[:n-2].Name().Part(0))
+			continue
+		}
+		column, value, _ := condition.Cut("=")
+		if by.Joined.Name != nil && by.Joined.Owns(column.Name()) {
+			column, value = value, column
+		}
+		v, ok := by.value(u.route, value)
+		if !ok || column.Name() == nil || by.Joined.Name != nil && by.Joined.Owns(column.Name()) {
+			return nil, errors.New("its WHERE clause does more than compare columns")
+		}
+		u.where = append(u.where, join{column.Name().Part(0), v})
+	}
+	return u, nil
+}
+
+// value returns what a parameter, a column of the staging table or a constant holds.
+func (by *updater) value(r *route, sql tsql.Tokens) (expr.Value, bool) {
+	text, external := sql.String(), ""
+	switch number, err := expr.ParseNumber(text); {
+	case err == nil:
+		return number, true
+	case len(sql) == 1 && sql[0].IsString():
+		_, quoted, _ := strings.Cut(strings.TrimSuffix(text, "'"), "'")
+		return r.dialect.Text(strings.ReplaceAll(quoted, "''", "'")), true
+	case strings.EqualFold(text, "GETDATE()"):
+		return r.dialect.Now(), true
+	case len(sql) == 1 && text[0] == '?' && by.Joined.Name == nil:
+		external = "Param_" + text[1:]
+	case by.Joined.Name != nil && by.Joined.Owns(sql.Name()):
+		external = sql.Name().Part(0)
+	}
+	for _, c := range by.end.Inputs[0].Columns {
+		if to, found := c.In(by.end.Inputs[0].External); found && strings.EqualFold(to.Name, external) {
+			return r.matchedBy(r.column(c.Lineage)), true
+		}
+	}
+	return expr.Value{}, false
+}
+
+// matchedBy returns the value that a Lookup joined to the column which v fetches
+// from the route's own table, and otherwise v.
+func (r *route) matchedBy(v expr.Value) expr.Value {
+	if _, l := r.storedColumn(v); l != nil && l.outcome == matched {
+		if i := slices.IndexFunc(l.joins, func(j join) bool { return j.column == v.Fetched.Column }); i >= 0 {
+			return l.joins[i].value
+		}
+	}
+	return v
+}
+
+// joinTo makes an upsert of each route that inserts what the updater does not find.
+func (by *updater) joinTo(t *task, routes []*route) error {
+	for _, way := range t.trails(by.end) {
+		if way.err != nil {
+			return way.err
+		}
+		u, err := by.follow(t, way.steps)
+		if err != nil {
+			return err
+		}
+		partners := slices.DeleteFunc(slices.Clone(routes), func(r *route) bool { return !u.mirrors(r) })
+		if len(partners) != 1 {
+			return errors.New("its rows are not the matches of a Lookup whose other rows are inserted by one route")
+		}
+		r := partners[0]
+		if err := r.adopt(u); err != nil {
+			return err
+		}
+		r.notes.include(u.notes...)
+		r.covers, r.statements = slices.Concat(r.covers, components(u.steps), []*dtsx.Component{by.end}), append(r.statements, by.statements...)
+		r.absorbs, r.rejects = append(r.absorbs, u.absorbs...), r.rejects || u.rejects || by.end.Inputs[0].OnError == dtsx.Redirect
+	}
+	return nil
+}
+
+// mirrors reports whether r parts from the update after the check for its key.
+func (u *update) mirrors(r *route) bool {
+	n := fork(u.steps, r.steps)
+	if n < min(len(u.steps), len(r.steps)) && u.steps[n].Component == r.steps[n].Component {
+		n++
+	}
+	return r.to.is(u.to.database, u.to.name) && r.keyedBy != nil && slices.Contains(components(r.steps[:n]), r.keyedBy)
+}
+
+// adopt has the route also do the update, if an upsert leaves the same rows.
+func (r *route) adopt(u *update) error {
+	if !slices.Equal(r.cases, u.conditions) || !slices.Equal(r.filters(), u.filters()) || len(r.distinct) != len(u.distinct) {
+		return errors.New("other conditions apply to the rows that it updates than to those that are inserted")
+	}
+	if r.dimension != nil {
+		return r.dimension.adopt(r, u)
+	}
+	if len(u.nulls) > 0 || !r.picksByKey(u) {
+		return errors.New("its WHERE clause picks rows by something else than the key of the Lookup")
+	}
+	if r.mode != "" {
+		return errors.New("another command updates the same rows")
+	}
+	if err := r.overwrite(u); err != nil {
+		return err
+	}
+	return r.checkChangeTests(u)
+}
+
+// filters lists the Lookups on other tables that decide which rows go on.
+func (r *route) filters() (all []string) {
+	for _, l := range r.lookups {
+		if l.fills == nil && l.outcome != allWithNulls {
+			all = append(all, fmt.Sprint(l.outcome, l.Name))
+		}
+	}
+	return all
+}
+
+// inserts reports whether the route gives a column the value that the update has for it.
+func (r *route) inserts(u *update, j join) bool {
+	return slices.ContainsFunc(r.fills, func(f fill) bool { return strings.EqualFold(f.column, j.column) && equal(r, f.value, u.route, j.value) })
+}
+
+// picksByKey reports whether the update's rows are those with the route's key.
+func (r *route) picksByKey(u *update) bool {
+	if len(u.where) == 1 && r.fillOf(u.where[0].column) == nil {
+		// The Lookup has fetched the row's surrogate key.
+		name, l := u.storedColumn(u.where[0].value)
+		return l != nil && l.Component == r.keyedBy && l.outcome == matched && strings.EqualFold(name, u.where[0].column)
+	}
+	return !slices.ContainsFunc(u.where, func(j join) bool { return !r.inserts(u, j) || !listed(r.written.Key, j.column) }) &&
+		!slices.ContainsFunc(r.written.Key, func(key draft.Text) bool { return !joins(u.where, string(key)) })
+}
+
+// storedColumn returns the column of the route's own table that v was fetched from, and the Lookup.
+func (r *route) storedColumn(v expr.Value) (string, *lookup) {
+	if v.Fetched == nil {
+		return "", nil
+	}
+	l := r.lookups[v.Fetched.Lookup]
+	if name := l.stored(v.Fetched.Column); name != "" && r.to.is(l.fills.database, l.fills.name) {
+		return name, l
+	}
+	return "", nil
+}
+
+func (r *route) fillOf(column string) *fill {
+	if i := slices.IndexFunc(r.fills, func(f fill) bool { return strings.EqualFold(f.column, column) }); i >= 0 {
+		return &r.fills[i]
+	}
+	return nil
+}
+
+func listed(columns []draft.Text, name string) bool {
+	return slices.ContainsFunc(columns, func(c draft.Text) bool { return strings.EqualFold(string(c), name) })
+}
+
+func joins(all []join, column string) bool {
+	return slices.ContainsFunc(all, func(j join) bool { return strings.EqualFold(j.column, column) })
+}
+
+// overwrite lists the columns that the update sets.
+func (r *route) overwrite(u *update) error {
+	for _, j := range u.set {
+		if !r.inserts(u, j) {
+			return fmt.Errorf("it gives %s another value than a new row gets", j.column)
+		}
+		if !listed(r.written.Key, j.column) && !listed(r.written.Update, j.column) {
+			r.written.Update = append(r.written.Update, draft.Text(r.fillOf(j.column).column))
+		}
+	}
+	if !slices.ContainsFunc(r.written.Update, func(c draft.Text) bool { return r.fillOf(string(c)).value.Generate == "" }) {
+		return errors.New("it changes no column that comes from the source")
+	}
+	if r.mode == "" {
+		r.mode = upsert
+	}
+	return nil
+}
+
+// checkChangeTests makes sure that the update got the rows with a match, less
+// those that a Lookup or a Conditional Split found unchanged.
+func (r *route) checkChangeTests(u *update) error {
+	compared := u.compared
+	for _, l := range u.lookups {
+		switch {
+		case l.Component == r.keyedBy && l.outcome != matched:
+			return errors.New("it also gets rows that have no match")
+		case l.Component == r.keyedBy, l.fills == nil:
+		case l.outcome != unmatched || !r.to.is(l.fills.database, l.fills.name):
+			return fmt.Errorf("%s picks among the rows that it updates", l.Name)
+		default:
+			for _, j := range l.joins {
+				compared = append(compared, join{l.stored(j.column), j.value})
+			}
+		}
+	}
+	var unseen []string
+	for _, j := range compared {
+		if !r.inserts(u, j) {
+			return errors.New("the test for a change compares a value that a new row does not get")
+		}
+	}
+	for _, column := range r.written.Update {
+		if len(compared) > 0 && !joins(compared, string(column)) && r.fillOf(string(column)).value.Generate == "" {
+			unseen = append(unseen, string(column))
+		}
+	}
+	if len(unseen) > 0 {
+		r.note(r.task.where(r.to.Component), "The package did not look for changes in %s, and updated them only along with others. The job updates a row when they alone differ too.", strings.Join(unseen, ", "))
+	}
+	return nil
+}
+
+// changeTest reads a case of a Conditional Split as "some column differs from the
+// stored one", where the case holds on the route or does not. It returns those columns.
+func (r *route) changeTest(n *expr.Node, holds bool) (compared []join, ok bool) {
+	switch {
+	case n.Is("!"):
+		return r.changeTest(n.Args[0], !holds)
+	case n.Is("&&") && holds && r.alwaysHolds(n.Args[0]):
+		return r.changeTest(n.Args[1], holds)
+	case n.Is("||") && holds, n.Is("&&") && !holds:
+		left, ok := r.changeTest(n.Args[0], holds)
+		right, alsoOK := r.changeTest(n.Args[1], holds)
+		return append(left, right...), ok && alsoOK
+	case n.Is("!=") && holds, n.Is("==") && !holds:
+		a, b := r.column(n.Args[0].Subject()), r.column(n.Args[1].Subject())
+		if _, l := r.storedColumn(a); l == nil {
+			a, b = b, a
+		}
+		name, l := r.storedColumn(a)
+		return []join{{name, b}}, l != nil
+	}
+	return nil, false
+}
+
+// alwaysHolds reports whether n is true of every row on the route.
+func (r *route) alwaysHolds(n *expr.Node) bool {
+	v, err := r.translator("").Value(n)
+	return err == nil && v.Is(true)
+}
