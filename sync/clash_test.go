@@ -25,7 +25,7 @@ func TestJobsThatWouldBuryEachOthersKeysClash(t *testing.T) {
 		x.job.Name = "renamed"
 		x.run()
 		x.job.Name, x.job.Source.Where = "high", "id > 5"
-		x.clashes("job renamed keeps versions of other rows", "{value: …}", "DELETE FROM")
+		x.clashes("job renamed keeps other rows", "{value: …}", "DELETE FROM")
 		x.wantRows("SELECT COUNT(*) FROM dst", "5")
 	})
 }
