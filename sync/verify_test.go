@@ -18,7 +18,7 @@ func TestVerifyNamesEachKindOfDifference(t *testing.T) {
 		for _, values := range []bool{false, true} {
 			got, err := Verify(t.Context(), x.job, VerifyOptions{Values: values})
 			want := Comparison{
-				Job: "j", Destination: "dst", SourceRows: 8, DestinationRows: 8, Missing: 1, Duplicated: 1, Extra: 1, Repeated: 1, Conflicting: 1, Seconds: got.Seconds,
+				Job: "j", Destination: "dst", SourceRows: 8, DestinationRows: 8, Missing: 1, Duplicated: 1, Extra: 1, Repeated: 1, Conflicting: 1, Values: values, Seconds: got.Seconds,
 				Samples: report.Samples{Missing: []string{`id="missing"`}, Duplicated: []string{`id="DOUBLED"`}, Extra: []string{`id="extra"`}, Conflicting: []string{`id="either"`}},
 			}
 			if values {
