@@ -59,13 +59,13 @@ func TestWhatCannotBeInferredStopsTheRun(t *testing.T) {
 	x := inferring(t, testdb.SQLite(t))
 	l := x.job.Destination.Map["sk"].Lookup
 	l.Where = "name = 'real'"
-	x.fails("hides it")
-	x.fails("hides it")
+	_ = x.fails("hides it")
+	_ = x.fails("hides it")
 	x.wantRows("SELECT COUNT(*) FROM dim", "3")
 	l.Where = ""
 	x.exec("INSERT INTO src VALUES (99, NULL)")
-	x.fails("NULL matches nothing")
+	_ = x.fails("NULL matches nothing")
 	x.exec("ALTER TABLE dim ADD other int")
 	l.Take = "other"
-	x.fails("would have no value for other")
+	_ = x.fails("would have no value for other")
 }

@@ -106,11 +106,11 @@ func TestAFailedStatementFailsTheRun(t *testing.T) {
 	x := audited(t, testdb.SQLite(t), 3)
 	good, bad := x.job, Statement{Destination: "DELETE FROM nowhere"}
 	x.job.Before = []Statement{bad}
-	x.fails("before, statement 1, on the destination", "nowhere")
+	_ = x.fails("before, statement 1, on the destination", "nowhere")
 	x.wantRows("SELECT COUNT(*) FROM dst", "0")
 	x.job = good
 	x.job.After = []Statement{bad, good.After[0]}
-	x.fails("after, statement 1")
+	_ = x.fails("after, statement 1")
 	x.wantLastRun(Failed)
 	x.wantRows(countsAfter)
 	x.job = good

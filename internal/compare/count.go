@@ -70,7 +70,7 @@ func Keys(ctx context.Context, j *resolve.Job, c *Count) error {
 	}); err != nil {
 		return err
 	}
-	merger := &merger{job: j, census: c}
+	merger := &merger{job: j, count: c}
 	if err := c.sorter.Each(func(record []byte) error { return merger.add(ctx, record) }); err != nil {
 		return err
 	}

@@ -17,8 +17,8 @@ import (
 // merger turns sorted records into keys. Spellings that fold alike wait until the
 // destination has said which of them are equal.
 type merger struct {
-	job    *resolve.Job
-	census *Count
+	job   *resolve.Job
+	count *Count
 	// group holds the spellings whose folded forms have this hash.
 	hash    uint64
 	group   []KeyCount
@@ -62,11 +62,12 @@ func (m *merger) add(ctx context.Context, record []byte) error {
 			count.sourceRows = append(count.sourceRows, edited)
 		}
 	}
-	if len(version) > 0 && tail[0] == inSource {
+	switch {
+	case len(version) > 0 && tail[0] == inSource:
 		count.delivered = append(count.delivered, deliveredRow{int(binary.BigEndian.Uint32(version)), values, edited})
-	} else if len(version) > 0 {
+	case len(version) > 0:
 		count.versions = append(count.versions, countedVersion{int64(binary.BigEndian.Uint64(version)), version[8] != 0, values, edited})
-	} else if m.census.Values && (len(*hashes) == 0 || (*hashes)[len(*hashes)-1] != values) {
+	case m.count.Values && (len(*hashes) == 0 || (*hashes)[len(*hashes)-1] != values):
 		*hashes = append(*hashes, values)
 	}
 	return nil
@@ -88,7 +89,7 @@ func (m *merger) endGroup() error {
 
 func (m *merger) report(keys []KeyCount) error {
 	for i := range keys {
-		if err := m.census.Each(&keys[i]); err != nil {
+		if err := m.count.Each(&keys[i]); err != nil {
 			return err
 		}
 	}

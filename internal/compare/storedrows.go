@@ -14,7 +14,7 @@ import (
 	"deltasync/lookup"
 )
 
-// StoredValues returns for each key the hashes of its current rows, as a census makes them.
+// StoredValues returns for each key the hashes of its current rows, as a count makes them.
 func StoredValues(ctx context.Context, j *resolve.Job, keys *lookup.Keys) (hashes [][]uint64, err error) {
 	if keys.Len() == 0 {
 		return nil, nil

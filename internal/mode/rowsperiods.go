@@ -33,9 +33,9 @@ func (c *comparison) pickPeriods() {
 
 // timeline lays out the versions of some picks end to end.
 type timeline struct {
-	*comparison
-	period *mapping.Period
-	origin Origin
+	comparison *comparison
+	period     *mapping.Period
+	origin     Origin
 	// starts and ends are by the position of a new version. An open one has no end.
 	starts, ends map[int]table.Value
 	// closes has the key, the marks that an open row has, and those that it gets.
@@ -81,7 +81,7 @@ func (t *timeline) addVersions(was *stored.Version, positions []int) error {
 	const none = -1
 	until, open, pending, first := was.History.Until, was.History.Open, none, was.History.Versions == 0
 	for _, position := range positions {
-		write := t.batch.Stamps[position].Write
+		write := t.comparison.batch.Stamps[position].Write
 		if write == batch.Update {
 			continue
 		}
@@ -112,9 +112,9 @@ func (t *timeline) timeOf(position int, until table.Value) (table.Value, error) 
 	if clock == nil {
 		return table.Value{}, nil
 	}
-	at, err := clock.TimeOf(t.batch.ChangedAt(position, t.origin.AsOf), new(table.Scratch))
+	at, err := clock.TimeOf(t.comparison.batch.ChangedAt(position, t.origin.AsOf), new(table.Scratch))
 	sameDay := clock.To.Type.Kind == table.Date && !mapping.Before(at, until)
-	if err == nil && t.mode.job.Cursor != nil && !mapping.Before(until, at) && !sameDay {
+	if err == nil && t.comparison.mode.job.Cursor != nil && !mapping.Before(until, at) && !sameDay {
 		// The row changed and its cursor did not, so the run is all that tells when.
 		at, err = clock.TimeOf(table.TimeValue(table.Instant, t.origin.AsOf), new(table.Scratch))
 	}
@@ -126,11 +126,11 @@ func (t *timeline) timeOf(position int, until table.Value) (table.Value, error) 
 
 func (t *timeline) closeStored(position int, open table.List, at table.Value) error {
 	for _, marks := range open {
-		row, err := t.batch.Rows.At(position)
+		row, err := t.comparison.batch.Rows.At(position)
 		if err != nil {
 			return err
 		}
-		closing := append(row[:len(t.mode.job.Pairs.Key)].Clone(), marks...)
+		closing := append(row[:len(t.comparison.mode.job.Pairs.Key)].Clone(), marks...)
 		for _, marker := range t.period.Markers() {
 			closing = append(closing, marker.Closed(at))
 		}
@@ -141,9 +141,9 @@ func (t *timeline) closeStored(position int, open table.List, at table.Value) er
 
 // addOverwrite gives all a key's versions the last of its type 1 values, if any differs.
 func (t *timeline) addOverwrite(was *stored.Version, positions []int) {
-	stamps := t.batch.Stamps
+	stamps := t.comparison.batch.Stamps
 	positions = slices.DeleteFunc(positions, func(position int) bool { return stamps[position].Deleted })
-	if len(positions) == 0 || len(t.mode.job.Pairs.Overwritten) == 0 {
+	if len(positions) == 0 || len(t.comparison.mode.job.Pairs.Overwritten) == 0 {
 		return
 	}
 	last := positions[len(positions)-1]
