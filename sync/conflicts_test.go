@@ -197,7 +197,6 @@ func TestKeysThatAreUsedAgainStopTheRun(t *testing.T) {
 func TestATriggerThatChangesTheKeyStopsTheRunBeforeItCommits(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, db *testdb.DB) {
 		x := numbered(t, db, 25, plainDst)
-		x.exec("CREATE INDEX by_id ON dst (id)")
 		x.exec(map[string][]string{
 			"postgres": {
 				"CREATE FUNCTION shift() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN IF NEW.id = 30 THEN NEW.id = -30; END IF; RETURN NEW; END'",
@@ -206,11 +205,14 @@ func TestATriggerThatChangesTheKeyStopsTheRunBeforeItCommits(t *testing.T) {
 			"sqlite":    {"CREATE TRIGGER shift AFTER INSERT ON dst BEGIN UPDATE dst SET id = -30 WHERE id = 30; END"},
 			"sqlserver": {"CREATE TRIGGER shift ON dst AFTER INSERT AS BEGIN SET NOCOUNT ON; UPDATE dst SET id = -30 WHERE id = 30 END"},
 		}[db.Dialect]...)
-		x.job.Workers = 1
-		wantCounts(t, x.run(), "inserted=25")
+		// The row comes after writes that passed.
+		x.job.Workers, x.job.Chunk.Rows = 1, 10
 		x.number(30, 30)
 		_ = x.fails("row id=30", "triggers (shift)", "destination.map")
-		x.wantRows("SELECT COUNT(*) FROM dst", "25")
+		x.wantRows("SELECT MIN(id) FROM dst", "1")
+		x.exec("CREATE INDEX by_id ON dst (id)")
+		_ = x.fails("row id=30", "triggers (shift)", "destination.map")
+		x.wantRows("SELECT MIN(id) FROM dst", "1")
 	})
 }
 

@@ -232,10 +232,6 @@ func (t faultyTx) Delete(ctx context.Context, edit connector.Edit) (int64, error
 	return guarded(t.fault, func() (int64, error) { return t.Tx.Delete(ctx, edit) })
 }
 
-func (t faultyTx) Fence(ctx context.Context, exclusive bool) error {
-	return t.do(func() error { return t.Tx.Fence(ctx, exclusive) })
-}
-
 func (t faultyTx) Exec(ctx context.Context, sql string, args ...table.Value) (int64, error) {
 	return guarded(t.fault, func() (int64, error) { return t.Tx.Exec(ctx, sql, args...) })
 }

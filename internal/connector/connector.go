@@ -221,9 +221,6 @@ type Tx interface {
 	// Probe is Destination.Probe for the keys that this transaction has inserted. It
 	// may miss the rows of other transactions.
 	Probe(ctx context.Context, keys Keys, scope []Constant) ([]bool, error)
-	// Fence takes a lock of the table's own, apart from Destination.Lock, and
-	// holds it to the end of the transaction. It waits for its turn.
-	Fence(ctx context.Context, exclusive bool) error
 	// LockSchema makes the runners that create tables in this database take
 	// turns, to the end of the transaction.
 	LockSchema(ctx context.Context) error

@@ -5,7 +5,7 @@ import "deltasync/internal/table"
 // Statements go to the server together, and run in order. They share their Args, which
 // are marked as for Tx.Exec.
 type Statements struct {
-	// Fence is taken before the first of them, as by Tx.Fence.
+	// Fence is taken before the first of them, if there are any.
 	Fence Fence
 	SQL   []string
 	Args  []table.Value
@@ -14,7 +14,8 @@ type Statements struct {
 	Commit bool
 }
 
-// Fence says whether a transaction takes the table's fence, and how.
+// Fence says whether a transaction takes the table's fence, and how. That is a lock apart
+// from Destination.Lock. The transaction waits its turn for it, and holds it to its end.
 type Fence int
 
 // The ways to take the fence.

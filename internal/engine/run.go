@@ -22,6 +22,7 @@ import (
 	"deltasync/internal/resolve"
 	"deltasync/internal/retry"
 	"deltasync/internal/sharedscan"
+	"deltasync/internal/state"
 )
 
 // run is one process's work on a job with one destination.
@@ -237,7 +238,7 @@ func (r *run) execute(ctx context.Context) (report.Summary, error) {
 		}
 	}
 	if s.Settings.IsSlice() {
-		summary.Pass, summary.Position = "slice", ""
+		summary.Pass, summary.Position = state.Slice, ""
 	}
 	switch summary.Status {
 	case report.Paused:

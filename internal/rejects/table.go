@@ -129,7 +129,7 @@ func (c *Change) Write(ctx context.Context, tx connector.Tx, rows int, refusal f
 		return nil
 	}
 	// Two ranges may refuse one key, so they take turns.
-	if err := tx.Fence(ctx, true); err != nil {
+	if _, err := tx.ExecAll(ctx, connector.Statements{Fence: connector.ExclusiveFence}); err != nil {
 		return connector.Blame("destination", err)
 	}
 	for _, status := range []string{state.RowLoaded, state.RowCleared} {

@@ -52,6 +52,8 @@ const (
 	Sweep  = "sweep"
 	Cursor = "cursor"
 	Feed   = "feed"
+	// Slice is what reports call the sweep of a slice. It is never stored.
+	Slice = "slice"
 )
 
 // Resumable reports whether the run has work left that no later plan replaced.

@@ -70,7 +70,7 @@ func addSlices(ctx context.Context, h *report.History, j *resolve.Job, o Options
 	}
 	chosen, err := o.choose(ctx, j, last)
 	for _, a := range chosen {
-		a.Pass = "slice"
+		a.Pass = state.Slice
 		h.Attempts = append(h.Attempts, a)
 	}
 	slices.SortStableFunc(h.Attempts, func(a, b report.Attempt) int { return b.StartedAt.Compare(a.StartedAt) })

@@ -11,10 +11,9 @@ import (
 )
 
 // checkStoredKeys fails a write whose rows the table's triggers have stored under other
-// keys, since every run would insert them again. With no index each check is a scan,
-// so a pass stops checking once a write has passed.
+// keys, since every run would insert them again. With no index each check is a scan.
 func (w *Writer) checkStoredKeys(ctx context.Context, tx connector.Tx, b *batch.Batch, picks []int) error {
-	if len(picks) == 0 || !w.Job.Pairs.Triggers || w.Job.Settings.Destination.SkipTriggers || w.keysSurvive.Load() {
+	if len(picks) == 0 || !w.Job.Pairs.Triggers || w.Job.Settings.Destination.SkipTriggers {
 		return nil
 	}
 	keys := b.KeysAt(picks)
@@ -24,6 +23,5 @@ func (w *Writer) checkStoredKeys(ctx context.Context, tx connector.Tx, b *batch.
 			"make the same change with {sql: …} in destination.map, or set destination.key to columns that the triggers leave alone",
 			w.Job.Pairs.LabelKey(keys.At(lost)), strings.Join(w.Job.Destination.Shape().Triggers, ", "))
 	}
-	w.keysSurvive.Store(err == nil && !w.Job.KeyIndexed())
 	return err
 }

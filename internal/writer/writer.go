@@ -57,8 +57,6 @@ type Writer struct {
 	scanning sync.Mutex
 	// postponed counts the times that a refused row was put off.
 	postponed atomic.Int64
-	// keysSurvive says that no more writes need checkStoredKeys.
-	keysSurvive atomic.Bool
 }
 
 // Commit writes what the mode finds to differ. It starts over without the rows that

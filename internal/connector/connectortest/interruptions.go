@@ -117,7 +117,7 @@ func (s *suite) concurrentWorkers() {
 				return err
 			}
 			defer tx.Rollback()
-			return errors.Join(tx.Insert(ctx, connector.Load{Columns: into, Rows: rows}), tx.Fence(ctx, false), tx.Commit(ctx))
+			return errors.Join(tx.Insert(ctx, connector.Load{Columns: into, Rows: rows}), fence(ctx, tx, connector.SharedFence), tx.Commit(ctx))
 		})
 	}
 	s.must(group.Wait())

@@ -30,7 +30,7 @@ func (s *suite) lock() {
 
 	// The lock keeps out other runners, and neither reads, writes nor the fence.
 	tx := s.begin(theirs, true)
-	s.must(tx.Fence(s.Context(), true))
+	s.must(fence(s.Context(), tx, connector.ExclusiveFence))
 	s.must(tx.Commit(s.Context()))
 	s.insert(ours, ours.Shape().Columns, s.rows(ours.Shape().Columns, "1"))
 	s.sameRows("rows under the lock", s.readAll(s.table("locked"), "id"), "1")
@@ -62,7 +62,7 @@ func (s *suite) namedLock() {
 	s.must(err)
 	lock.Release()
 	tx := s.begin(ours, true)
-	s.must(tx.Fence(s.Context(), true))
+	s.must(fence(s.Context(), tx, connector.ExclusiveFence))
 	s.must(tx.Commit(s.Context()))
 
 	held[0].Release()
@@ -73,8 +73,8 @@ func (s *suite) namedLock() {
 
 func (s *suite) fenceAndSchemaLock() {
 	type take func(connector.Tx, context.Context) error
-	shared := func(tx connector.Tx, ctx context.Context) error { return tx.Fence(ctx, false) }
-	exclusive := func(tx connector.Tx, ctx context.Context) error { return tx.Fence(ctx, true) }
+	shared := func(tx connector.Tx, ctx context.Context) error { return fence(ctx, tx, connector.SharedFence) }
+	exclusive := func(tx connector.Tx, ctx context.Context) error { return fence(ctx, tx, connector.ExclusiveFence) }
 	s.exec("CREATE TABLE fenced (id integer)")
 	ours, theirs := s.destination("fenced"), s.destinationIn(s.connect(), "FENCED")
 	for name, takes := range map[string][2]take{
@@ -110,8 +110,13 @@ func (s *suite) fenceAndSchemaLock() {
 	}
 	if !s.dialect.OneWriter {
 		s.run("shared fences overlap", func(s *suite) {
-			s.must(s.begin(ours, true).Fence(s.Context(), false))
-			s.must(s.begin(theirs, true).Fence(s.Context(), false))
+			s.must(fence(s.Context(), s.begin(ours, true), connector.SharedFence))
+			s.must(fence(s.Context(), s.begin(theirs, true), connector.SharedFence))
 		})
 	}
+}
+
+func fence(ctx context.Context, tx connector.Tx, how connector.Fence) error {
+	_, err := tx.ExecAll(ctx, connector.Statements{Fence: how})
+	return err
 }

@@ -89,15 +89,6 @@ func (t *tx) Insert(ctx context.Context, load connector.Load) error {
 	})
 }
 
-func (t *tx) Fence(ctx context.Context, exclusive bool) error {
-	fence := connector.SharedFence
-	if exclusive {
-		fence = connector.ExclusiveFence
-	}
-	_, err := t.ExecAll(ctx, connector.Statements{Fence: fence})
-	return err
-}
-
 func (t *tx) LockSchema(ctx context.Context) error {
 	return t.use(ctx, func(c *pgconn.PgConn) error {
 		return c.Exec(ctx, fmt.Sprintf("SELECT pg_advisory_xact_lock(%d, 0)", schemaLock)).Close()

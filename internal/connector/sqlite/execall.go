@@ -11,6 +11,7 @@ func (t *tx) ExecAll(ctx context.Context, statements connector.Statements) (resu
 	if statements.Commit {
 		defer t.Rollback()
 	}
+	// The write lock serves as the fence, since it shuts out every other writer.
 	if statements.Fence != connector.NoFence {
 		if err := t.hold(ctx); err != nil {
 			return nil, err

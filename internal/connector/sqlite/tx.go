@@ -74,9 +74,6 @@ func (t *tx) hold(ctx context.Context) error {
 	return err
 }
 
-// Fence needs no lock of its own, as the write lock shuts out every other writer.
-func (t *tx) Fence(ctx context.Context, _ bool) error { return t.hold(ctx) }
-
 func (t *tx) LockSchema(ctx context.Context) error { return t.hold(ctx) }
 
 // run does one piece of the transaction's work.

@@ -3,7 +3,6 @@ package sqlserver
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"deltasync/internal/connector"
 	"deltasync/internal/connector/sqlserver/sqltype"
@@ -173,12 +172,11 @@ func (l dialect) AddColumn(c table.Column) string {
 }
 
 func (l dialect) Widen(c table.Column, wider table.Type) connector.Widening {
-	old, _, _ := strings.Cut(c.Type.Native, "(")
-	if now, _, _ := strings.Cut(wider.Native, "("); old != now && wider.Kind != table.Int && wider.Kind != table.Float {
+	old := sqltype.Base(c)
+	if c.Type = wider; sqltype.Base(c) != old && wider.Kind != table.Int && wider.Kind != table.Float {
 		return connector.Widening{}
 	}
 	var checks []string
-	c.Type = wider
 	definition := columnDefinition(c)
 	switch {
 	case !l.d.db.babelfish:

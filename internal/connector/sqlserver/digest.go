@@ -129,7 +129,7 @@ func (d digester) used(spans ...*connector.Span) []table.Column {
 func (d digester) Digests(ctx context.Context, spans []*connector.Span) ([]connector.Digest, error) {
 	// Each span repeats the hash, which takes the server a while to compile.
 	const spansAtOnce = 8
-	digests := make([]connector.Digest, len(spans))
+	digests, hash := make([]connector.Digest, len(spans)), d.hash()
 	return digests, d.reading(ctx, d.used(spans...), func(s *session) error {
 		for first := 0; first < len(spans); first += spansAtOnce {
 			var r relation
@@ -137,7 +137,7 @@ func (d digester) Digests(ctx context.Context, spans []*connector.Span) ([]conne
 			for i := first; i < min(first+spansAtOnce, len(spans)); i++ {
 				r = d.rows(r, spans[i])
 				selects = append(selects, fmt.Sprintf("SELECT %d AS span, COUNT_BIG(*) AS row_count, CAST(COALESCE(SUM(CAST(%s AS decimal(38,0))), 0) AS varchar(50)) AS total%s",
-					i, d.hash().SQL, r.body()))
+					i, hash.SQL, r.body()))
 			}
 			rows, err := s.list(ctx, r.outermost(strings.Join(selects, " UNION ALL ")))
 			if err != nil {

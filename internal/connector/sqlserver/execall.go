@@ -23,7 +23,7 @@ func (t *tx) ExecAll(ctx context.Context, statements connector.Statements) (resu
 		defer t.Rollback()
 	}
 	if statements.Fence != connector.NoFence {
-		if err := t.Fence(ctx, statements.Fence == connector.ExclusiveFence); err != nil {
+		if err := t.takeFence(ctx, statements.Fence); err != nil {
 			return nil, err
 		}
 	}

@@ -92,9 +92,9 @@ func (t *tx) Attempt(_ context.Context, work func() error) (alive bool, err erro
 	return err == nil, err
 }
 
-func (t *tx) Fence(ctx context.Context, exclusive bool) error {
+func (t *tx) takeFence(ctx context.Context, fence connector.Fence) error {
 	mode := "Shared"
-	if exclusive {
+	if fence == connector.ExclusiveFence {
 		mode = "Exclusive"
 	}
 	return t.step(ctx, func(s *session) error {
