@@ -21,7 +21,8 @@ var (
 		{"code", "varchar(12)", "varchar(12)", "right(h, 12)"},
 		{"title", "varchar(40)", "varchar(40)", "'Item ' || left(h, 20 + (n % 12)::int)"},
 		{"note", "varchar(200)", "varchar(200)", "CASE WHEN n % 50 <> 7 THEN left(repeat(h, 5), 100 + (n % 41)::int) END"},
-		{"price", "numeric(12,2)", "decimal(12,2)", "n * 7919 % 1000000 * 0.01"},
+		// Babelfish's bulk copy misreads a shorter decimal, which would fail the baselines.
+		{"price", "numeric(12,2)", "decimal(38,2)", "n * 7919 % 1000000 * 0.01"},
 		{"active", "boolean", "bit", "n % 3 = 0"},
 		{"changed", "timestamp", "datetime2(6)", "timestamp '2020-01-01' + n * interval '1.001 seconds'"},
 	}
