@@ -88,10 +88,14 @@ func reference(c table.Column) string {
 // is widened during the run, and follow a NULL that shows the type before the cast.
 func (r relation) readable(c table.Column, sql string) string {
 	room := sqltype.LongestBytes
-	if c.Type.Length == 0 || 2*c.Type.Length > sqltype.LongestBytes || !r.rawText {
+	if c.Type.Length == 0 || 2*c.Type.Length > sqltype.LongestBytes {
 		room = 0
 	}
 	uncast := "CASE WHEN 1 = 0 THEN " + sql + " END AS " + uncastName + ", "
+	if !r.rawText {
+		// Babelfish's CASE loses the length.
+		uncast = "(SELECT " + sql + " WHERE 1 = 0) AS " + uncastName + ", "
+	}
 	switch name := sqltype.Base(c); {
 	case sqltype.Narrow(c):
 		return uncast + "CAST(" + sql + " AS " + sqltype.Sized("nvarchar", room/2) + ")"

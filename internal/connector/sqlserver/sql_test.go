@@ -48,14 +48,14 @@ func TestSpansCompareInTheColumnsType(t *testing.T) {
 		column    sqltype.Declared
 		low, want string
 	}{
-		{varchar(9, latin1), "a", "SELECT CASE WHEN 1 = 0 THEN [c] END AS deltasync_uncast, CAST([c] AS nvarchar(max)) FROM t WHERE [c] >= CAST(@ds1 COLLATE SQL_Latin1_General_CP1_CI_AS AS varchar(8000)) [a]"},
+		{varchar(9, latin1), "a", "SELECT CASE WHEN 1 = 0 THEN [c] END AS deltasync_uncast, CAST([c] AS nvarchar(4000)) FROM t WHERE [c] >= CAST(@ds1 COLLATE SQL_Latin1_General_CP1_CI_AS AS varchar(8000)) [a]"},
 		{sqltype.Declared{Name: "datetime"}, "2026-01-02 10:00:00.003", "SELECT [c] FROM t WHERE [c] >= CAST(@ds1 AS datetime) [2026-01-02T10:00:00.003]"},
 		{sqltype.Declared{Name: "real"}, "0.5", "SELECT [c] FROM t WHERE [c] >= CAST(@ds1 AS real) [0.5]"},
 		{sqltype.Declared{Name: "timestamp"}, "0x01", "SELECT [c] FROM t WHERE [c] >= CAST(@ds1 AS binary(8)) [[1]]"},
 	} {
 		column := c.column.Column("c")
 		span := &connector.Span{Column: column, Low: must(convert(column, c.low))(t)}
-		st := within(relation{from: "t"}, span).selecting([]table.Column{column})
+		st := within(relation{from: "t", rawText: true}, span).selecting([]table.Column{column})
 		equal(t, fmt.Sprint(st.sql, " ", st.args), c.want)
 	}
 }
