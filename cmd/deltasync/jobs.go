@@ -6,9 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"math"
-	"os"
-	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -126,26 +123,3 @@ func checkSharedFiles(jobs []sync.Job) (err error) {
 
 // nameOf is what results call a job. One made of flags has no name of its own.
 func nameOf(job sync.Job) string { return cmp.Or(job.Name, job.Destination.Table) }
-
-// limitMemory has the garbage collector work to the budgets of this many jobs at
-// once, where it would otherwise let the heap grow to twice what is in use.
-func limitMemory(atOnce int, jobs ...sync.Job) {
-	const defaultBudget, margin = 512 << 20, 48 << 20
-	// Rows and keys are held in blocks without pointers, so collecting sooner costs little.
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(50)
-	}
-	if os.Getenv("GOMEMLIMIT") != "" {
-		return
-	}
-	var budgets []int64
-	for _, job := range jobs {
-		budgets = append(budgets, cmp.Or(job.Memory, defaultBudget))
-	}
-	slices.Sort(budgets)
-	limit := int64(margin)
-	for _, budget := range budgets[max(len(budgets)-atOnce, 0):] {
-		limit += min(budget, math.MaxInt64-limit)
-	}
-	debug.SetMemoryLimit(limit)
-}

@@ -13,8 +13,8 @@ func TestTheMemoryLimitFollowsTheBudgetUnlessTheUserSetOne(t *testing.T) {
 		variable     string
 		budget, want int64
 	}{
-		{"", 0, 560 << 20},
-		{"", 256 << 20, 304 << 20},
+		{"", 0, 576 << 20},
+		{"", 256 << 20, 320 << 20},
 		{"1GiB", 256 << 20, 1 << 30},
 	} {
 		t.Setenv("GOMEMLIMIT", c.variable)
@@ -26,7 +26,7 @@ func TestTheMemoryLimitFollowsTheBudgetUnlessTheUserSetOne(t *testing.T) {
 	}
 	t.Setenv("GOMEMLIMIT", "")
 	limitMemory(2, sync.Job{Memory: 1 << 30}, sync.Job{Memory: 1 << 20}, sync.Job{})
-	if got := debug.SetMemoryLimit(-1); got != (1024+512+48)<<20 {
+	if got := debug.SetMemoryLimit(-1); got != (1024+512+64)<<20 {
 		t.Errorf("the limit for two jobs of three is %d", got)
 	}
 }
