@@ -23,7 +23,9 @@ type Load struct {
 	// given has what gives each row's value, for the made columns where rows differ.
 	given []func(c *mapping.MadeColumn, position int) (table.Value, error)
 	// states, if set, are those of rows.
-	states  []RowState
+	states []RowState
+	// shown is the state whose version columns row has, if any.
+	shown   *RowState
 	row     table.Row
 	scratch table.Scratch
 }
@@ -37,19 +39,28 @@ func (l *Load) At(n int) (table.Row, error) {
 	}
 	copy(l.row, row)
 	l.scratch.Reset()
+	var state *RowState
+	if l.states != nil {
+		state = &l.states[l.picks[n]]
+	}
+	alike := l.shown != nil && l.shown.Number == state.Number && l.shown.Deleted == state.Deleted
+	l.shown = nil
 	for i, ids := range l.ids {
 		switch made := &l.made[i]; {
 		case l.given[i] != nil:
 			l.row[len(row)+i], err = l.given[i](made, l.picks[n])
 		case ids != nil:
 			l.row[len(row)+i], err = made.At(time.Time{}, ids[n][:], &l.scratch)
-		case l.states != nil && made.Generate.Versioning():
-			l.row[len(row)+i], err = made.VersionValue(&l.states[l.picks[n]].Version, &l.scratch)
+		case alike && made.Generate != job.GenerateHash && l.row[len(row)+i].Bytes == nil:
+			// The last row's value holds, unless it lay in the scratch space.
+		case state != nil && made.Generate.Versioning():
+			l.row[len(row)+i], err = made.VersionValue(&state.Version, &l.scratch)
 		}
 		if err != nil {
 			return nil, &connector.Error{Class: connector.Refused, Column: l.made[i].To.Name, Err: err}
 		}
 	}
+	l.shown = state
 	return l.row, nil
 }
 
