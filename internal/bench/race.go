@@ -35,6 +35,13 @@ func (b *bench) race(ctx context.Context, entries ...*entry) error {
 			}
 		}
 	}
+	// Whoever came first would pay for the server's new log files and memory.
+	for _, w := range loads {
+		first := slices.IndexFunc(entries, func(e *entry) bool { return e.load == w })
+		if _, err := b.runOnce(ctx, entries[first]); err != nil {
+			return err
+		}
+	}
 	if err := b.rounds(entries, nil, func(e *entry) (usage, error) { return b.runOnce(ctx, e) }); err != nil {
 		return err
 	}
