@@ -121,6 +121,8 @@ type reading struct {
 	columns []table.Column
 	// settings, such as "work_mem = 1024", last as long as the transaction.
 	settings []string
+	// packs says that it may read large packs of keys.
+	packs bool
 }
 
 func (r *relation) mayCallFunctions(t reading) bool {
@@ -139,6 +141,9 @@ func (r *relation) transact(ctx context.Context, t reading, work func(*pgconn.Pg
 	}
 	return r.db.lend(ctx, func(conn *pgx.Conn) error {
 		c := conn.PgConn()
+		if t.packs {
+			statements = append(statements, roomForPacks(c)...)
+		}
 		results, err := begin(ctx, c, start, statements...)
 		if err := g.check(results[:min(len(results), 1)], err); err != nil {
 			return err

@@ -56,6 +56,18 @@ func newPacker(from string, columns []table.Column, reader *rowReader) *packer {
 	return &packer{rowReader: reader, from: from, columns: columns, most: packBytes / size, turn: new(sync.Mutex)}
 }
 
+// roomForPacks returns a statement the first time that it is given a connection. Once glibc
+// has freed a block of that size, it keeps a pack's memory for the next, where it would
+// otherwise hand it back to the system and fault every page in again.
+func roomForPacks(c *pgconn.PgConn) []string {
+	const key = "room for packs"
+	if _, made := c.CustomData()[key]; made {
+		return nil
+	}
+	c.CustomData()[key] = true
+	return []string{"SELECT octet_length(repeat(repeat(' ', 5000), 1000))"}
+}
+
 // rows is the query for the keys one by one.
 func (p *packer) rows(s *statement) string {
 	return "SELECT " + joinEach(p.columns, ", ", reference) + " FROM " + p.from + s.where()

@@ -48,6 +48,7 @@ func (r *relation) read(ctx context.Context, s *statement, selection connector.S
 	work := func(c *pgconn.PgConn) error { return reader.stream(ctx, c, query+s.where(), s.parameters) }
 	if selection.KeysOnly && reader.legacy == nil && packable(selection.Columns) {
 		p := newPacker(r.from, selection.Columns, reader)
+		t.packs = r.shape.Rows > walkKeys
 		switch ranged := selection.Span != nil || len(r.spans) > 0; {
 		case len(s.conditions) == 0 && r.walkable(selection.Columns):
 			return r.walk(ctx, selection.Columns, each)

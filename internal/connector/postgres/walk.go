@@ -49,7 +49,7 @@ func (r *relation) walk(ctx context.Context, columns []table.Column, each func(t
 			s, p := &statement{}, newPacker(r.from, columns, newRowReader(columns, untilStopped))
 			s.keepSpan(&half)
 			p.turn = &turn
-			return r.transact(groupCtx, reading{columns: columns}, func(c *pgconn.PgConn) error { return p.walk(groupCtx, c, s) })
+			return r.transact(groupCtx, reading{columns: columns, packs: r.shape.Rows > walkKeys}, func(c *pgconn.PgConn) error { return p.walk(groupCtx, c, s) })
 		})
 	}
 	err = group.Wait()
