@@ -83,10 +83,11 @@ func (s *scene) throughProxy(wire *tripwire) *toxiproxy.Proxy {
 // PostgreSQL's protocol and in TDS.
 func isCommit(packet []byte) bool {
 	const (
-		header                     = 8
-		reply, transactionManager  = 0x04, 0x0E
-		commitRequest              = 7
-		envChange, commitEnvChange = 0xE3, 9
+		header                    = 8
+		reply, transactionManager = 0x04, 0x0E
+		commitRequest             = 7
+		// committed starts the ENVCHANGE token of a commit, which Babelfish sends after a DONE.
+		committed = "\xE3\x0B\x00\x09\x00\x08"
 	)
 	switch {
 	case bytes.Contains(packet, []byte("set_config")):
@@ -100,7 +101,7 @@ func isCommit(packet []byte) bool {
 		request := header + int(binary.LittleEndian.Uint32(packet[header:]))
 		return request < len(packet) && packet[request] == commitRequest
 	}
-	return packet[0] == reply && packet[header] == envChange && packet[header+3] == commitEnvChange
+	return packet[0] == reply && bytes.Contains(packet, []byte(committed))
 }
 
 // hasRows recognises the scene's rows on their way from the source or to the destination.
