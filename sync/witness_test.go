@@ -1,9 +1,14 @@
 package sync
 
 import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
 	"testing"
 	"time"
 
+	"deltasync/internal/job"
 	"deltasync/internal/testdb"
 )
 
@@ -84,4 +89,44 @@ func TestADestinationEmptiedUnderACursorsSweepIsFilledAgain(t *testing.T) {
 		}
 		x.wantCopied()
 	})
+}
+
+// The second file's first and last rows are written after the table was emptied, so
+// they cannot show it.
+func TestADestinationEmptiedWhileAFileIsReadIsFilledAgain(t *testing.T) {
+	for name, configure := range map[string]func(*Job){
+		"new":        func(*Job) {},
+		"upsert":     func(j *Job) { j.Mode = Upsert },
+		"deliveries": func(j *Job) { j.Mode, j.Source.EachFile = Upsert, job.ChangeFiles },
+	} {
+		t.Run(name, func(t *testing.T) {
+			testdb.Each(t, func(t *testing.T, db *testdb.DB) {
+				x, folder := numbered(t, db, 5, plainDst), t.TempDir()
+				x.job.Source, x.job.Destination.Key = Source{File: filepath.Join(folder, "*.csv")}, []string{"id"}
+				configure(&x.job)
+				write := func(name string, ids ...int) {
+					text, path, settled := "id,note\n", filepath.Join(folder, name), time.Now().Add(-time.Hour)
+					for _, id := range ids {
+						text += fmt.Sprintf("%d,n%[1]d\n", id)
+					}
+					if err := errors.Join(os.WriteFile(path, []byte(text), 0o600), os.Chtimes(path, settled, settled)); err != nil {
+						t.Fatal(err)
+					}
+				}
+				write("1.csv", 1, 2, 3)
+				x.run()
+				write("2.csv", 4, 2, 5)
+				emptied := false
+				if _, err := x.try(t.Context(), Options{Progress: func(Progress) {
+					if !emptied {
+						emptied = true
+						x.exec("DELETE FROM dst")
+					}
+				}}); err != nil || !emptied {
+					t.Fatalf("emptied %t, error %v", emptied, err)
+				}
+				x.wantCopied()
+			})
+		})
+	}
 }

@@ -22,6 +22,8 @@ func brokeOff(err error) bool {
 func (p *pass) recover(ctx context.Context, why error) (err error) {
 	r := p.run
 	switch {
+	case errors.Is(why, stored.ErrEmptied) && p.files != nil:
+		return p.oweFiles(ctx, why)
 	case errors.Is(why, stored.ErrEmptied):
 		return p.oweSweep(ctx, why)
 	case errors.Is(why, connector.ErrGap):
@@ -48,6 +50,15 @@ func (p *pass) oweSweep(ctx context.Context, why error) error {
 	changes := p.strategy.changes
 	changes.Fingerprint, changes.FeedBasis, changes.SweptAt = "", "", time.Time{}
 	return retry.Do(ctx, func() error { return p.job.Store.SaveChanges(ctx, changes) })
+}
+
+// oweFiles stores that no file is finished or applied, and has the run start over.
+func (p *pass) oweFiles(ctx context.Context, why error) error {
+	p.job.Log.WarnContext(ctx, "the files in source.file are read again; those that were moved away are not", "why", why)
+	if err := retry.Do(ctx, func() error { return p.job.Store.ForgetAllFiles(ctx) }); err != nil {
+		return err
+	}
+	return connector.Changed(p.job.Destination.Shape().Name)
 }
 
 // forgetPosition follows a gap in the feed, so that a sweep is owed.

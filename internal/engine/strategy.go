@@ -23,7 +23,7 @@ import (
 type strategy struct {
 	// kind is state.Sweep, state.Cursor or state.Feed.
 	kind string
-	// changes and sentinel are nil for a job whose every run is a sweep.
+	// changes is nil for a job whose every run is a sweep, and so is sentinel unless it reads files.
 	changes  *state.Changes
 	sentinel *stored.Sentinel
 	// target is where the cursor will stand after the pass.
@@ -56,6 +56,12 @@ func (p *pass) chooseStrategy(ctx context.Context, unfinished *state.Run) (*stat
 		if void || bypassed || err != nil {
 			return nil, err
 		}
+	} else if p.files != nil && !p.files.Idle() {
+		sentinel, err := stored.NewSentinel(ctx, j, new(state.Sentinel))
+		if err != nil {
+			return nil, err
+		}
+		s.sentinel, p.files.Sentinel = sentinel, sentinel
 	}
 	if unfinished == nil || unfinished.Pass != s.kind || s.kind == state.Feed {
 		return nil, nil

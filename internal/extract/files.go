@@ -26,6 +26,8 @@ type Files struct {
 	Skipped int
 	// Rows counts those that have been read from the others.
 	Rows int64
+	// Sentinel must be set before the destination's keys are loaded.
+	Sentinel *stored.Sentinel
 
 	job     *resolve.Job
 	pending []*pendingFile
@@ -175,7 +177,19 @@ func (f *Files) Finish(ctx context.Context) error {
 	if !f.together || observe.From(ctx).Summary().Rejected > 0 {
 		return nil
 	}
-	for _, file := range f.pending {
+	return f.record(ctx, f.pending...)
+}
+
+// record stores files as finished. Their first and last keys will not show that the table
+// was emptied while they were read, since those two may have been written afterwards.
+func (f *Files) record(ctx context.Context, files ...*pendingFile) error {
+	if len(files) == 0 {
+		return nil
+	}
+	if err := f.Sentinel.Check(ctx); err != nil {
+		return err
+	}
+	for _, file := range files {
 		if err := retry.Do(ctx, func() error { return f.job.Store.SaveFile(ctx, file.File) }); err != nil {
 			return err
 		}

@@ -14,7 +14,6 @@ import (
 	"deltasync/internal/observe"
 	"deltasync/internal/pause"
 	"deltasync/internal/resolve"
-	"deltasync/internal/retry"
 	"deltasync/internal/sharedscan"
 	"deltasync/internal/spill"
 	"deltasync/internal/table"
@@ -131,7 +130,7 @@ func (c *cutter) release(ctx context.Context, file *pendingFile) error {
 	if file.open.Add(-1) > 0 || file.rejected.Load() || c.stream.Files.together || !c.stream.Duplicates.Clear() {
 		return nil
 	}
-	return retry.Do(ctx, func() error { return c.job.Store.SaveFile(ctx, file.File) })
+	return c.stream.Files.record(ctx, file)
 }
 
 // readThroughFile ends the read before the first write, which it would hold up.

@@ -54,3 +54,11 @@ func (s *Store) ForgetFiles(ctx context.Context, names []string) error {
 	}
 	return s.writeFenced(ctx, func(t *transaction) { deleteByHash(t, s.jobRows("{files}", "name_hash"), names) })
 }
+
+// ForgetAllFiles removes the records of the job's files, and those of its deliveries.
+func (s *Store) ForgetAllFiles(ctx context.Context) error {
+	return s.writeFenced(ctx, func(t *transaction) {
+		t.add(`DELETE FROM {files} WHERE table_key = ? AND job = ?`, s.key, s.job)
+		t.add(`DELETE FROM {deliveries} WHERE table_key = ? AND job = ?`, s.key, s.job)
+	})
+}

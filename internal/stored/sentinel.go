@@ -15,7 +15,7 @@ import (
 	"deltasync/lookup"
 )
 
-// ErrEmptied ends a pass that finds its sentinel gone. The next one sweeps.
+// ErrEmptied ends a pass that finds its sentinel gone. The next one reads everything.
 var ErrEmptied = errors.New("the destination lost rows during the run")
 
 // sentinelColumns are the key and, for Versions, the version columns. Where rows
@@ -73,10 +73,10 @@ func StillHas(ctx context.Context, j *resolve.Job, w state.Sentinel) (has bool, 
 }
 
 // Sentinel is a row that the destination must still have, once it has had any. A
-// cursor or a feed passes each row once, so it must notice a table that was emptied.
-// It looks for its sentinel before each pass, and never writes that row again.
+// cursor, a feed or a file passes each row once, so it must notice a table that was
+// emptied. It looks for its sentinel before it moves on, and never writes that row again.
 //
-// A nil Sentinel, as a job with neither has, watches nothing.
+// A nil Sentinel, as any other job has, watches nothing.
 type Sentinel struct {
 	job *resolve.Job
 	row atomic.Pointer[state.Sentinel]
@@ -136,4 +136,14 @@ func (s *Sentinel) Renew(ctx context.Context) (state.Sentinel, error) {
 		}
 	}
 	return next, err
+}
+
+// Check fails with ErrEmptied if the table was emptied since the pass began. It renews
+// a sentinel that is not stored.
+func (s *Sentinel) Check(ctx context.Context) error {
+	next, err := s.Renew(ctx)
+	if len(next.Key) > 0 && err == nil {
+		s.row.Store(&next)
+	}
+	return err
 }
