@@ -4,7 +4,9 @@ package testdb
 import (
 	"crypto/rand"
 	"database/sql"
+	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -55,15 +57,22 @@ func connect(t testing.TB, driver, source string) *sql.DB {
 
 func uniqueName() string { return "test_" + strings.ToLower(rand.Text()[:12]) }
 
-// Exec runs statements one after another, and ends the test if one fails.
+// Exec runs statements one after another, and ends the test if one fails. Outside CI it
+// skips a test that needs ICU on a server without it.
 func (db *DB) Exec(t testing.TB, statements ...string) {
 	t.Helper()
 	for _, statement := range statements {
 		if _, err := db.SQL.Exec(statement); err != nil {
+			if lacksICU.MatchString(err.Error()) && os.Getenv("CI") == "" {
+				t.Skip("this PostgreSQL was built without ICU")
+			}
 			t.Fatalf("%.500s: %v", statement, err)
 		}
 	}
 }
+
+// lacksICU recognises the errors of a PostgreSQL that was built without it.
+var lacksICU = regexp.MustCompile(`ICU is not supported in this build|collation "[\w-]+-x-icu" .* does not exist`)
 
 // Int returns the one number that query selects.
 func (db *DB) Int(t testing.TB, query string) int64 {

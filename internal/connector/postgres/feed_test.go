@@ -31,7 +31,7 @@ func TestFeedGivesEveryChangeAndResumesAfterAnyOfThem(t *testing.T) {
 }
 
 func TestFeedGivesEveryTypeAsAReadDoes(t *testing.T) {
-	natives := slices.Sorted(maps.Keys(samples))
+	natives := slices.Sorted(maps.Keys(serverSamples(t)))
 	var definitions []string
 	for i, native := range natives {
 		definitions = append(definitions, fmt.Sprintf("c%d %s", i, native))

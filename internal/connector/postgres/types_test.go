@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -9,6 +10,7 @@ import (
 
 	"deltasync/internal/connector"
 	"deltasync/internal/table"
+	"deltasync/internal/testdb"
 )
 
 var userTypes = []string{
@@ -61,9 +63,20 @@ var samples = map[string][]string{
 	"numeric(2,5)":  {"0.00099"},
 }
 
+// serverSamples leaves out the scales that PostgreSQL 14 does not allow.
+func serverSamples(t *testing.T) map[string][]string {
+	t.Helper()
+	known := maps.Clone(samples)
+	if testdb.Postgres(t).Int(t, "SHOW server_version_num") < 150000 {
+		delete(known, "numeric(2,-3)")
+		delete(known, "numeric(2,5)")
+	}
+	return known
+}
+
 func TestEveryTypeArrivesUnchangedAndIsFoundAgain(t *testing.T) {
 	shared := newFixture(t, userTypes...)
-	for native, values := range samples {
+	for native, values := range serverSamples(t) {
 		t.Run(native, func(t *testing.T) {
 			f := &fixture{shared.DB, t, shared.db}
 			// A column that the server parses turns the load from binary to text.
@@ -208,7 +221,7 @@ func TestCitextOffTheSearchPathStillIgnoresCase(t *testing.T) {
 func TestDesignedColumnsAreDescribedAlikeOnceCreated(t *testing.T) {
 	f := newFixture(t, userTypes...)
 	var definitions []string
-	for native := range samples {
+	for native := range serverSamples(t) {
 		definitions = append(definitions, fmt.Sprintf("c%d %s", len(definitions), native))
 	}
 	f.Exec(t, "CREATE TABLE a ("+strings.Join(definitions, ", ")+")")
