@@ -104,14 +104,28 @@ func (s *Sentinel) Is(key []byte, version int64) bool {
 	return row != nil && version <= row.Version && bytes.Equal(key, row.Key)
 }
 
-// Offer makes a row that has committed the sentinel of a table that was empty.
-func (s *Sentinel) Offer(key []byte, version int64) {
-	if s != nil && s.row.Load() == nil {
-		if s.job.Pairs.Edits {
-			version = 1
-		}
-		s.row.CompareAndSwap(nil, &state.Sentinel{Key: bytes.Clone(key), Version: version})
+// Wanted reports whether the rows that commit next must be offered.
+func (s *Sentinel) Wanted() bool { return s != nil && s.row.Load() == nil }
+
+// Offer makes a row that has committed the sentinel of a table that was empty. If another
+// was offered first, that may still be the later of the two, so this one is looked for.
+func (s *Sentinel) Offer(ctx context.Context, key []byte, version int64) error {
+	if s.job.Pairs.Edits {
+		version = 1
 	}
+	row := state.Sentinel{Key: bytes.Clone(key), Version: version}
+	if s.row.CompareAndSwap(nil, &row) {
+		return nil
+	}
+	return s.expect(ctx, row)
+}
+
+func (s *Sentinel) expect(ctx context.Context, row state.Sentinel) error {
+	has, err := StillHas(ctx, s.job, row)
+	if !has && err == nil {
+		return ErrEmptied
+	}
+	return err
 }
 
 // Forget hears of a key whose row the job has deleted.
@@ -130,10 +144,7 @@ func (s *Sentinel) Deleted() bool { return s.deleted.Load() }
 func (s *Sentinel) Renew(ctx context.Context) (state.Sentinel, error) {
 	next, err := AnyRow(ctx, s.job)
 	if old := s.row.Load(); old != nil && err == nil {
-		var has bool
-		if has, err = StillHas(ctx, s.job, *old); !has && err == nil {
-			err = ErrEmptied
-		}
+		err = s.expect(ctx, *old)
 	}
 	return next, err
 }

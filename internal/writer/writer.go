@@ -88,7 +88,7 @@ func (w *Writer) attempt(ctx context.Context, b *batch.Batch, search *search) (d
 	b.Sort(diff.Picks)
 	diff.Counts.Inserted, diff.Counts.Rejected = int64(len(diff.Picks))-diff.Counts.Updated-diff.Counts.Deleted, int64(len(diff.Rejected))
 
-	release := w.alone(diff)
+	offers, release := w.Sentinel.Wanted(), w.alone(diff)
 	err = w.commit(ctx, b, diff)
 	release()
 	if refused, ok := errors.AsType[*report.RefusedWriteError](err); ok {
@@ -104,8 +104,8 @@ func (w *Writer) attempt(ctx context.Context, b *batch.Batch, search *search) (d
 			w.Sentinel.Forget(b.Keys.At(position))
 		}
 	}
-	if inserts := b.Only(diff.Picks, batch.Insert); len(inserts) > 0 {
-		w.Sentinel.Offer(b.Keys.At(inserts[0]), b.StateAt(inserts[0]).Number)
+	if inserts := b.Only(diff.Picks, batch.Insert); len(inserts) > 0 && (offers || w.Sentinel.Wanted()) {
+		err = w.Sentinel.Offer(ctx, b.Keys.At(inserts[0]), b.StateAt(inserts[0]).Number)
 	}
 	b.Rejected = len(diff.Rejected) > 0
 	number := 0
@@ -114,7 +114,7 @@ func (w *Writer) attempt(ctx context.Context, b *batch.Batch, search *search) (d
 	}
 	w.Job.Log.DebugContext(ctx, "committed", "what", b.Checkpoint.String(), "keys_read", diff.Counts.KeysRead, "inserted", diff.Counts.Inserted)
 	observe.From(ctx).Committed(ctx, number, diff.Counts, w.Cache.Size())
-	return true, nil
+	return true, err
 }
 
 // check fails a diff that must not be written.
