@@ -1,10 +1,6 @@
 package sync
 
 import (
-	"errors"
-	"fmt"
-	"os"
-	"path/filepath"
 	"testing"
 	"time"
 
@@ -58,15 +54,7 @@ func TestADestinationEmptiedUnderACursorsPassIsFilledAgain(t *testing.T) {
 				x.run()
 				x.run()
 				x.exec("UPDATE src SET note = 'b', seq = 6000 WHERE " + hot)
-				emptied := false
-				if _, err := x.try(t.Context(), Options{Progress: func(Progress) {
-					if !emptied {
-						emptied = true
-						x.exec("DELETE FROM dst")
-					}
-				}}); err != nil || !emptied {
-					t.Fatalf("emptied %t, error %v", emptied, err)
-				}
+				x.runAndEmptyAfter(0)
 				x.run()
 				x.wantRows("SELECT DISTINCT id FROM dst ORDER BY id", "1", "2", "3")
 			}
@@ -78,15 +66,7 @@ func TestADestinationEmptiedUnderACursorsSweepIsFilledAgain(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, db *testdb.DB) {
 		x := numbered(t, db, 40, plainDst)
 		x.job.Changes.Cursor, x.job.Workers = "id", 1
-		emptied := false
-		if _, err := x.try(t.Context(), Options{Progress: func(p Progress) {
-			if p.RangesDone == 2 && !emptied {
-				emptied = true
-				x.exec("DELETE FROM dst")
-			}
-		}}); err != nil || !emptied {
-			t.Fatalf("emptied %t, error %v", emptied, err)
-		}
+		x.runAndEmptyAfter(2)
 		x.wantCopied()
 	})
 }
@@ -101,32 +81,28 @@ func TestADestinationEmptiedWhileAFileIsReadIsFilledAgain(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			testdb.Each(t, func(t *testing.T, db *testdb.DB) {
-				x, folder := numbered(t, db, 5, plainDst), t.TempDir()
-				x.job.Source, x.job.Destination.Key = Source{File: filepath.Join(folder, "*.csv")}, []string{"id"}
+				x := newFolder(t, db, plainDst)
 				configure(&x.job)
-				write := func(name string, ids ...int) {
-					text, path, settled := "id,note\n", filepath.Join(folder, name), time.Now().Add(-time.Hour)
-					for _, id := range ids {
-						text += fmt.Sprintf("%d,n%[1]d\n", id)
-					}
-					if err := errors.Join(os.WriteFile(path, []byte(text), 0o600), os.Chtimes(path, settled, settled)); err != nil {
-						t.Fatal(err)
-					}
-				}
-				write("1.csv", 1, 2, 3)
+				x.write("1.csv", "id,note\n1,a\n2,b\n3,c\n")
 				x.run()
-				write("2.csv", 4, 2, 5)
-				emptied := false
-				if _, err := x.try(t.Context(), Options{Progress: func(Progress) {
-					if !emptied {
-						emptied = true
-						x.exec("DELETE FROM dst")
-					}
-				}}); err != nil || !emptied {
-					t.Fatalf("emptied %t, error %v", emptied, err)
-				}
-				x.wantCopied()
+				x.write("2.csv", "id,note\n4,d\n2,b\n5,e\n")
+				x.runAndEmptyAfter(0)
+				x.wantRows("SELECT id, note FROM dst ORDER BY id", "1|a", "2|b", "3|c", "4|d", "5|e")
 			})
 		})
+	}
+}
+
+// runAndEmptyAfter empties the destination once so many ranges are done, in a run that must end well.
+func (x *tables) runAndEmptyAfter(ranges int) {
+	x.t.Helper()
+	emptied := false
+	if _, err := x.try(x.t.Context(), Options{Progress: func(p Progress) {
+		if p.RangesDone == ranges && !emptied {
+			emptied = true
+			x.exec("DELETE FROM dst")
+		}
+	}}); err != nil || !emptied {
+		x.t.Fatalf("emptied %t, error %v", emptied, err)
 	}
 }

@@ -5,7 +5,7 @@ import "deltasync/internal/table"
 // Statements go to the server together, and run in order. They share their Args, which
 // are marked as for Tx.Exec.
 type Statements struct {
-	// Fence is taken before the first of them, if there are any.
+	// Fence is taken before the first of them, and also when there are none.
 	Fence Fence
 	SQL   []string
 	Args  []table.Value
